@@ -1,0 +1,221 @@
+"""The candidate's side: load one program, then do what the judge asks. Nothing here is trusted.
+
+Requests are pickles, which is safe in this direction only. Replies are `wire` lines.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import marshal
+import operator
+import os
+import pickle
+import signal
+import sys
+import types
+from collections.abc import Callable
+from typing import Any, BinaryIO, NoReturn
+
+from . import wire
+from .rendering import render
+from .seccomp import CHANNEL
+
+LARGE_OUTPUT = 2048  # pickled bytes above which a digest is offered in place of the value
+
+_objects: list[Any] = []  # what stays on this side, by number
+_module = types.ModuleType("solution")
+_requests: BinaryIO
+
+
+def serve() -> NoReturn:
+    global _requests
+    _requests = open(CHANNEL, "rb", closefd=False)  # noqa: SIM115
+    sys.modules[_module.__name__] = _module
+    while True:
+        _attempt(_answer_next)
+
+
+def _answer_next() -> None:
+    name, *arguments = pickle.load(_requests)
+    _HANDLERS[name](*arguments)
+
+
+def _attempt(action: Callable[..., None], *arguments: object) -> None:
+    try:
+        action(*arguments)
+    except SystemExit as stop:
+        _send("exit", _message(stop))
+    except BaseException as error:
+        names = [kind.__name__ for kind in type(error).__mro__]
+        module = error.name if isinstance(error, ModuleNotFoundError) else None
+        _send("raise", names, _message(error), str(module or ""))
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)[:500]
+    except Exception:
+        return ""
+
+
+def _send(*message: object) -> None:
+    with contextlib.suppress(Exception):  # the program may have closed it
+        sys.__stdout__.flush()  # type: ignore[union-attr]
+    data = memoryview(wire.line(message))
+    while data:
+        data = data[os.write(CHANNEL, data) :]
+
+
+def _keep(value: object) -> int:
+    _objects.append(value)
+    return len(_objects) - 1
+
+
+def _encode(encoder: wire.Encoder, value: object) -> Any:
+    try:
+        return encoder.encode(value)
+    except RecursionError:  # it contains itself
+        return encoder.opaque(value)
+
+
+_plain = wire.Encoder(_keep)
+
+
+def kept(number: int) -> Any:
+    """Unpickling a proxy gives the object that it stands for."""
+    return _objects[number]
+
+
+def callback(number: int) -> Callable[..., Any]:
+    """Unpickling a test's own function gives this, which asks the judge to call it."""
+
+    def call(*arguments: object) -> Any:
+        _send("callback", number, _encode(_plain, list(arguments)))
+        while True:
+            name, *rest = pickle.load(_requests)
+            if name == "result":
+                return rest[0]
+            _attempt(_HANDLERS[name], *rest)
+
+    return call
+
+
+def _load(code: bytes, setup: bytes, names: list[str]) -> None:
+    namespace = vars(_module)
+    exec(marshal.loads(code), namespace)
+    missing = [name for name in names[:1] if name not in namespace]
+    if not missing:
+        exec(marshal.loads(setup), namespace)
+        missing = [name for name in names if name not in namespace]
+    if missing:
+        _send("missing", missing[0])
+    else:
+        _objects.extend(namespace[name] for name in names)
+        _send("loaded", [_encode(_plain, namespace[name]) for name in names])
+
+
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "call": lambda function, /, *arguments, **keywords: function(*arguments, **keywords),
+    "bool": bool,
+    "len": len,
+    "iter": iter,
+    "next": next,
+    "getitem": operator.getitem,
+    "getattr": getattr,
+    "setattr": setattr,
+}
+
+
+def _operate(operation: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    mutable = wire.containers([arguments, keywords])
+    before = _snapshot(mutable)
+    result = _OPERATIONS[operation](*arguments, **keywords)
+    encoder = wire.Encoder(_keep, mutable)
+    unchanged = before is not None and before == _snapshot(mutable)
+    changes = [] if unchanged else [encoder.contents(container) for container in mutable]
+    _send("return", _encode(encoder, result), changes)
+
+
+def _snapshot(value: object) -> bytes | None:
+    try:
+        return pickle.dumps(value)
+    except Exception:
+        return None
+
+
+class _Digest:
+    """A file that hashes what is written to it."""
+
+    def __init__(self) -> None:
+        self.hash, self.size = hashlib.sha256(), 0
+
+    def write(self, data: bytes) -> None:
+        self.hash.update(data)
+        self.size += len(data)
+
+
+def _digest_if_large(value: object) -> str | None:
+    if value is None or type(value) in (bool, float):
+        return None
+    digest = _Digest()
+    pickler = pickle.Pickler(digest, 4)
+    pickler.fast = True  # no memo, so that the bytes do not depend on which parts are shared
+    try:
+        pickler.dump(value)
+    except Exception:
+        return None
+    return digest.hash.hexdigest() if digest.size > LARGE_OUTPUT else None
+
+
+def _call_on_each(inputs: bytes, offer_digests: bool) -> None:
+    """Stream the entry point's output for each input, without waiting to be asked."""
+
+    def call(arguments: list[Any]) -> None:
+        result = _objects[0](*arguments)
+        digest = _digest_if_large(result) if offer_digests else None
+        if digest:
+            _send("digest", digest)
+            if pickle.load(_requests) == ("enough",):
+                return
+        _send("value", _encode(_plain, result))
+
+    for arguments in pickle.loads(inputs):
+        _attempt(call, arguments)
+
+
+class _TooSlow(BaseException):
+    pass
+
+
+def _interrupt(number: int, frame: object) -> NoReturn:
+    raise _TooSlow
+
+
+def _probe(expressions: bytes, seconds: float, max_slow: int) -> None:
+    """Send each expression's rendered value, or None where it raises or runs out of time."""
+    signal.signal(signal.SIGPROF, _interrupt)
+    outputs: list[str | None] = []
+    for expression in marshal.loads(expressions):
+        output = None
+        try:
+            try:
+                if max_slow > 0:
+                    signal.setitimer(signal.ITIMER_PROF, seconds, seconds)
+                    output = render(eval(expression, vars(_module)))
+            finally:
+                signal.setitimer(signal.ITIMER_PROF, 0)
+        except _TooSlow:
+            max_slow -= 1
+        except BaseException:
+            pass
+        outputs.append(output)
+    _send("outputs", outputs)
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    "load": _load,
+    "operate": _operate,
+    "each": _call_on_each,
+    "probe": _probe,
+}

@@ -1,0 +1,59 @@
+"""The one folder that a program may write in. Both walks are loops, as folders can nest deeply."""
+
+from __future__ import annotations
+
+import os
+
+MAX_BYTES = 64 << 20
+MAX_ENTRIES = 1000
+
+
+def is_over_quota(root: str) -> bool:
+    size = count = 0
+    folders = [root]
+    while folders:
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    count += 1
+                    if entry.is_dir():
+                        folders.append(entry.path)
+                    else:
+                        size += entry.stat().st_size
+                    if size >= MAX_BYTES or count > MAX_ENTRIES:
+                        return True
+        except (FileNotFoundError, NotADirectoryError):
+            continue  # the program changed it meanwhile
+        except OSError:
+            return True  # nested past the longest path
+    return False
+
+
+def has_room(root: str) -> bool:
+    """Whether the disk could have given a program its whole quota."""
+    disk = os.statvfs(root)
+    return disk.f_bavail * disk.f_frsize >= MAX_BYTES and (disk.f_favail > 0 or not disk.f_files)
+
+
+def wipe(root: str) -> None:
+    while names := os.listdir(root):
+        for name in names:
+            path = os.path.join(root, name)
+            if os.path.isdir(path):
+                _hoist_contents(path, root)
+                os.rmdir(path)
+            else:
+                os.unlink(path)
+
+
+def _hoist_contents(folder: str, root: str) -> None:
+    for name in os.listdir(folder):
+        path = os.path.join(folder, name)
+        if not os.path.isdir(path):
+            os.unlink(path)
+            continue
+        try:
+            os.rename(path, os.path.join(root, os.urandom(8).hex()))
+        except OSError:  # Landlock's first version allows no move between folders
+            wipe(path)
+            os.rmdir(path)
