@@ -1,0 +1,155 @@
+"""Benchmarks by name, from the manifests in `datasets/`, or from a user's own file."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from .errors import InputError, RunError, unknown
+from .files import Record, StrPath, digest_of, file_digest, read_records
+from .locations import bundled, cache_folder
+from .task_formats import read_task
+from .tasks import Inputs, References, Task
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    checksum: str
+    tasks: dict[str, Task] = field(repr=False)  # in the file's order
+    split: str | None = None
+    own_rows: list[dict[str, Any]] | None = field(default=None, repr=False)  # of a user's file
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(next(iter(self.tasks.values())).tests, References)
+
+    @property
+    def is_plus(self) -> bool:
+        return isinstance(next(iter(self.tasks.values())).tests, Inputs)
+
+    def find(self, spelling: str | int) -> str | None:
+        """A task's id, from `Mbpp/11`, `mbpp_11`, `11` and the like."""
+        return str(spelling) if spelling in self.tasks else self._ids.get(_loose(spelling))
+
+    def select(self, spellings: Iterable[str | int]) -> list[Task]:
+        tasks = {}
+        for spelling in spellings:
+            task_id = self.find(spelling)
+            if task_id is None:
+                raise unknown(f"task of {self.name}", str(spelling), self.tasks)
+            tasks[task_id] = self.tasks[task_id]
+        return list(tasks.values())
+
+    @cached_property
+    def _ids(self) -> dict[str, str | None]:
+        ids: dict[str, str | None] = {}
+        for task_id in self.tasks:
+            ids[_loose(task_id)] = None if _loose(task_id) in ids else task_id  # None: ambiguous
+        return ids
+
+
+def _loose(spelling: str | int) -> str:
+    return str(spelling).strip().lower().replace("_", "/").removeprefix("mbpp/")
+
+
+def benchmark_names() -> list[str]:
+    return sorted(path.stem for path in bundled("datasets").glob("*.toml"))
+
+
+def load_benchmark(name: StrPath | Benchmark, split: str | None = None) -> Benchmark:
+    """A benchmark by name, downloaded on first use, or the problems in a file."""
+    if isinstance(name, Benchmark):
+        return name
+    known = str(name).lower().replace("+", "-plus").replace("_", "-")
+    if known in benchmark_names():
+        return _load_published(known, split)
+    if not Path(name).exists():
+        raise unknown("benchmark or file", str(name), benchmark_names())
+    if split:
+        raise InputError(f"--split is for the named benchmarks; {name} has no splits")
+    return _load_own(Path(name))
+
+
+def _load_own(path: Path) -> Benchmark:
+    tasks: dict[str, Task] = {}
+    rows = list(read_records(path))
+    for row in rows:
+        task_id = str(row.get("task_id", str, int)).strip()
+        if task_id in tasks:
+            raise row.error(f"a second task with the id {task_id!r}")
+        limit = row.get("time_limit", int, float, default=0)
+        tasks[task_id] = task = replace(read_task(row, task_id), least_time_limit=limit)
+        if type(task.tests) is not type(next(iter(tasks.values())).tests):
+            raise row.error("this task is of another kind than the first. Use one file for each.")
+    if not tasks:
+        raise InputError(f"{path} holds no problems")
+    checksum = digest_of(sorted(map(repr, tasks.values())))  # however the file was saved
+    name = path.name.partition(".json")[0]
+    return Benchmark(name, checksum, tasks, own_rows=[row.values for row in rows])
+
+
+def _load_published(name: str, split: str | None) -> Benchmark:
+    manifest = tomli.loads((bundled("datasets") / f"{name}.toml").read_text(encoding="utf-8"))
+    split = (split or manifest["default_split"]).lower()
+    if split not in manifest["splits"]:
+        raise unknown(f"split of {name}", split, manifest["splits"])
+    tasks = _published_tasks(read_records(_fetch(manifest)), manifest, *manifest["splits"][split])
+    return Benchmark(name, manifest["sha256"], {t.problem.task_id: t for t in tasks}, split)
+
+
+def _published_tasks(
+    rows: Iterable[Record], manifest: dict[str, Any], first: int, last: int
+) -> Iterator[Task]:
+    for row in rows:
+        number = int(str(row.values["task_id"]).rpartition("/")[2])
+        if not first <= number <= last:
+            continue
+        task = read_task(row, f"{manifest['prefix']}/{number}")
+        rules = {
+            kind: rule
+            for kind in ("comparison", "conversion")
+            for rule, numbers in manifest.get(f"{kind}s", {}).items()
+            if number in numbers
+        }
+        limit = manifest.get("time_limits", {}).get(str(number), 0)
+        yield replace(task, tests=replace(task.tests, **rules), least_time_limit=limit)
+
+
+def _fetch(manifest: dict[str, Any]) -> Path:
+    url = manifest["url"]
+    own_folder = os.environ.get("CODEGEN_RERANK_DATA")
+    folder = Path(own_folder).expanduser() if own_folder else cache_folder() / "benchmarks"
+    path = folder / url.rpartition("/")[2]
+    advice = f"Download {url} and put it at {path}"
+    if _is_intact(path, manifest):
+        return path
+    if own_folder:
+        state = "has the wrong checksum" if path.exists() else "is missing"
+        raise InputError(f"{path.name} {state} in CODEGEN_RERANK_DATA. {advice}")
+
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    path.unlink(missing_ok=True)
+    try:
+        pooch.retrieve(url, known_hash=None, fname=path.name, path=folder)
+    except OSError as error:
+        raise RunError(f"cannot download {path.name} ({type(error).__name__}). {advice}") from None
+    if not _is_intact(path, manifest):
+        path.unlink()
+        raise RunError(f"the download of {path.name} has the wrong checksum. {advice}")
+    return path
+
+
+def _is_intact(path: Path, manifest: dict[str, Any]) -> bool:
+    try:
+        found = file_digest(path, unzip=manifest.get("checksum_is_of_unzipped", False))
+    except (OSError, EOFError, zlib.error):
+        return False
+    return bool(found == manifest["sha256"])

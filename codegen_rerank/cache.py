@@ -1,0 +1,74 @@
+"""Results by content, in SQLite. Runs can share it, and any trouble with it costs only time."""
+
+import contextlib
+import sqlite3
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .terminal import log
+
+_KEYS_PER_QUERY = 500
+
+
+class Cache:
+    """With no path, it holds nothing."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+        self._warned = False
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        found = {}
+        with self._guarded():
+            for start in range(0, len(keys) if self._path else 0, _KEYS_PER_QUERY):
+                some = keys[start : start + _KEYS_PER_QUERY]
+                query = f"SELECT * FROM entries WHERE key IN ({','.join('?' * len(some))})"
+                for key, value, check in self._open().execute(query, some):
+                    if type(key) is type(value) is bytes and zlib.crc32(key + value) == check:
+                        found[key] = value
+        return found
+
+    def put(self, entries: dict[bytes, bytes]) -> None:
+        if self._path and entries:
+            rows = [(key, value, zlib.crc32(key + value)) for key, value in entries.items()]
+            with self._guarded(), self._open() as database:
+                database.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
+
+    def close(self) -> None:
+        with self._guarded():
+            self._disconnect()
+
+    def _open(self) -> sqlite3.Connection:
+        if self._database is None:
+            assert self._path
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self._path, timeout=10, check_same_thread=False)
+            self._database.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
+                "CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, crc INT)"
+            )
+        return self._database
+
+    def _disconnect(self) -> None:
+        database, self._database = self._database, None
+        if database:
+            database.close()
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+                if not self._warned:
+                    log.warning("Passing over the cache at %s: %s", self._path, error)
+                self._warned = True
+                with contextlib.suppress(sqlite3.Error, OSError):
+                    self._disconnect()
+                    if type(error) is sqlite3.DatabaseError:  # damaged, not merely busy or full
+                        for ending in ("", "-wal", "-shm"):
+                            Path(f"{self._path}{ending}").unlink(missing_ok=True)

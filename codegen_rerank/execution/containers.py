@@ -1,0 +1,212 @@
+"""The Docker sandbox: each worker in a long-lived, hardened container of its own."""
+
+import contextlib
+import io
+import os
+import socket
+import struct
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import docker
+import docker.errors
+
+from ..errors import InputError, RunError
+from ..files import digest_of
+from ..locations import bundled
+from ..terminal import log
+from .settings import SandboxSettings, usable_cores
+from .worker import ENVIRONMENT, Connection, WorkerFailure, python_flags
+
+LABEL = "codegen-rerank"
+_SCRATCH = "/tmp"
+_JUDGE_MIB = 2560  # room for the judge, the fork servers and the scratch folder
+_STALE_SECONDS = 600
+_ENGINE_ERRORS = (docker.errors.DockerException, OSError)  # requests' errors are OSErrors
+
+
+class NoEngine(RunError):
+    pass
+
+
+class DockerBackend:
+    kind = "docker"
+
+    def __init__(self, settings: SandboxSettings) -> None:
+        self._settings = settings
+        try:
+            self._client = _client()
+            engine = self._client.info()
+        except _ENGINE_ERRORS:
+            place = os.environ.get("DOCKER_HOST", "its usual socket")
+            raise NoEngine(
+                f"no Docker engine answers at {place}. Start one, or set DOCKER_HOST."
+            ) from None
+        runtimes = engine.get("Runtimes") or {}
+        if settings.docker_runtime and settings.docker_runtime not in runtimes:
+            raise InputError(
+                f"the engine has no runtime {settings.docker_runtime!r}, only {', '.join(runtimes)}"
+            )
+        is_here = self._client.api.base_url == "http+docker://localhost"
+        self.cores = min(engine["NCPU"], usable_cores()) if is_here else engine["NCPU"]
+        self._image = self._users_image(settings.image) if settings.image else self._our_image()
+        self.identity = self._image if settings.image else ""
+        self._remove_stale_containers()
+
+    def connect(self) -> tuple[Connection, dict[str, Any]]:
+        settings = self._settings
+        memory = f"{settings.memory_limit + _JUDGE_MIB}m"
+        container = _Container(self._client.api)
+        try:
+            container.start(
+                image=self._image,
+                entrypoint=[settings.python or "python3"],
+                command=python_flags(all_libraries=bool(settings.image or settings.python)),
+                environment=ENVIRONMENT,
+                user="65534:65534",
+                working_dir=_SCRATCH,
+                hostname="sandbox",
+                healthcheck={"test": ["NONE"]},
+                labels=[LABEL],
+                use_config_proxy=False,
+                # With these, the input closes when this process dies, and the container goes too.
+                stdin_open=True,
+                detach=False,
+                host_config=self._client.api.create_host_config(
+                    auto_remove=True,
+                    network_mode="none",
+                    ipc_mode="none",
+                    read_only=True,
+                    cap_drop=["ALL"],
+                    security_opt=["no-new-privileges"],
+                    pids_limit=256,
+                    mem_limit=memory,
+                    memswap_limit=memory,
+                    tmpfs={_SCRATCH: "size=128m,nr_inodes=20000,mode=1777"},
+                    log_config={"type": "none"},
+                    runtime=settings.docker_runtime,
+                ),
+            )
+        except BaseException as error:
+            container.close()
+            if isinstance(error, _ENGINE_ERRORS):
+                raise WorkerFailure(f"cannot start a container: {_reason(error)}") from None
+            raise
+        return container, {"folder": _SCRATCH, "landlock": False, "numpy_homes": []}
+
+    def _users_image(self, name: str) -> str:
+        try:
+            with contextlib.suppress(docker.errors.ImageNotFound):
+                return str(self._client.images.get(name).id)
+            log.info("Pulling %s", name)
+            return str(self._client.images.pull(name).id)
+        except _ENGINE_ERRORS as error:
+            raise RunError(f"cannot get the image {name}: {_reason(error)}") from None
+
+    def _our_image(self) -> str:
+        dockerfile = (bundled("sandbox") / "Dockerfile").read_text(encoding="utf-8")
+        base = os.environ.get("CODEGEN_RERANK_BASE_IMAGE")
+        tag = f"{LABEL}:{digest_of([dockerfile, base])[:12]}"
+        try:
+            with contextlib.suppress(docker.errors.ImageNotFound):
+                return str(self._client.images.get(tag).id)
+            log.info("Building the sandbox image %s, once", tag)
+            image, _ = self._client.images.build(
+                fileobj=io.BytesIO(dockerfile.encode()),
+                tag=tag,
+                buildargs={"BASE_IMAGE": base} if base else {},
+                rm=True,
+                forcerm=True,
+            )
+        except _ENGINE_ERRORS as error:
+            raise RunError(
+                f"cannot build the sandbox image: {_reason(error)}\nWithout a registry, set "
+                "CODEGEN_RERANK_BASE_IMAGE to an image that has Python and numpy, "
+                "or use --sandbox local."
+            ) from None
+        return str(image.id)
+
+    def _remove_stale_containers(self) -> None:
+        """A run that is killed between making a container and starting it leaves that one."""
+        with contextlib.suppress(*_ENGINE_ERRORS):
+            wanted: Any = {"label": LABEL, "status": "created"}
+            for container in self._client.api.containers(all=True, filters=wanted):
+                if container["Created"] < time.time() - _STALE_SECONDS:
+                    self._client.api.remove_container(container["Id"])
+
+
+def _client() -> docker.DockerClient:
+    """By DOCKER_HOST, or else the current context, which rootless and Desktop engines set."""
+    if "DOCKER_HOST" not in os.environ:
+        context = docker.ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
+        if context and context.Name != "default":
+            return docker.DockerClient(context.Host, tls=context.TLSConfig or False)
+    return docker.from_env()
+
+
+def _reason(error: BaseException) -> str:
+    return str(getattr(error, "explanation", None) or error)[:300]
+
+
+class _Container:
+    def __init__(self, api: docker.APIClient) -> None:
+        self._api = api
+        self._name = f"{LABEL}-{uuid.uuid4().hex[:12]}"
+        self._socket: Any = None
+        self._closing = threading.Lock()
+        self._closed = False
+
+    def start(self, **options: Any) -> None:
+        self._api.create_container(name=self._name, **options)
+        streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        self._attachment: Any = self._api.attach_socket(self._name, streams)
+        self._socket = getattr(self._attachment, "_sock", self._attachment)
+        self._api.start(self._name)
+
+    def send(self, data: bytes) -> None:
+        with contextlib.suppress(ConnectionError):  # reading will tell why
+            self._socket.sendall(data)
+
+    def read_line(self, timeout: float) -> bytes:
+        self._socket.settimeout(timeout)
+        line, errors = bytearray(), b""
+        for stream, data in self._frames():
+            if stream != 1:
+                errors = (errors + data)[-2000:]
+                continue
+            line += data
+            if line.endswith(b"\n"):
+                return bytes(line)
+        last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise OSError(last_words or "its container ended")
+
+    def _frames(self) -> Iterator[tuple[int, bytes]]:
+        """The engine interleaves the two output streams, with an eight-byte header on each piece."""
+        while len(header := self._read(8)) == 8:
+            stream, size = struct.unpack(">BxxxL", header)
+            yield stream, self._read(size)
+
+    def _read(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size and (piece := self._socket.recv(size - len(data))):
+            data += piece
+        return data
+
+    def close(self) -> None:
+        with self._closing:
+            if self._closed:
+                return
+            self._closed = True
+            with contextlib.suppress(*_ENGINE_ERRORS):
+                try:
+                    self._api.remove_container(self._name, force=True, v=True)
+                except docker.errors.APIError:  # it is removing itself, or has done so
+                    self._api.wait(self._name, timeout=10, condition="removed")
+            if self._socket is not None:
+                with contextlib.suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+                self._attachment.close()
+                self._socket.close()

@@ -1,0 +1,133 @@
+"""This machine's workers. Any thread may hand in a job; a worker that fails is replaced."""
+
+import contextlib
+import queue
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Protocol
+
+from ..errors import RunError
+from ..terminal import log
+from .settings import SandboxSettings
+from .worker import Backend, Environment, Worker, WorkerFailure
+
+Suite = dict[str, Any]
+Reply = dict[str, Any]
+
+_PAUSES = (0.0, 0.2, 1.0, 3.0, 6.0)  # before each retry; long enough for an engine to restart
+
+
+class Runner(Protocol):
+    """Where jobs go: a `Crew`, or a Ray cluster of them."""
+
+    environment: Environment
+    size: int
+
+    def submit(self, suite: Suite, programs: list[str]) -> Future[Reply]: ...
+
+    def close(self) -> None: ...
+
+
+class Crew:
+    def __init__(self, settings: SandboxSettings) -> None:
+        self._memory_limit = settings.memory_limit
+        self._backend, first = _first_worker(settings)
+        self.environment = first.environment
+        self.size = settings.workers or self._backend.cores
+        self._workers = {first}
+        self._idle: queue.LifoQueue[Worker | None] = queue.LifoQueue()
+        for place in [None] * (self.size - 1) + [first]:  # the others start when first needed
+            self._idle.put(place)
+        self._turnstile = threading.Lock()
+        self._closed = threading.Event()
+        self._threads = ThreadPoolExecutor(self.size, "sandbox")
+
+    def submit(self, suite: Suite, programs: list[str]) -> Future[Reply]:
+        return self._threads.submit(self._run, suite, programs)
+
+    def close(self) -> None:
+        self._closed.set()
+        closers = [threading.Thread(target=worker.close) for worker in self._workers.copy()]
+        for closer in closers:
+            closer.start()
+        self._threads.shutdown(cancel_futures=True)
+        for closer in closers:
+            closer.join()
+
+    def _run(self, suite: Suite, programs: list[str]) -> Reply:
+        pauses = iter(_PAUSES)
+        alone = False
+        while True:
+            try:
+                with self._places(self.size if alone else 1) as places:
+                    return self._attempt(places, suite, programs)
+            except WorkerFailure as failure:
+                pause = next(pauses, None)
+                if pause is None or self._closed.wait(pause):
+                    raise RunError(
+                        f"the sandbox keeps failing ({failure}). Nothing was scored; "
+                        "run the command again to go on from here."
+                    ) from None
+                log.warning("Retrying a job, as %s", failure)
+                alone = True  # the machine may have run out of memory
+
+    @contextlib.contextmanager
+    def _places(self, count: int) -> Iterator[list[Worker | None]]:
+        with self._turnstile:
+            places = [self._idle.get() for _ in range(count)]
+        try:
+            yield places
+        finally:
+            for place in places:
+                self._idle.put(place)
+
+    def _attempt(self, places: list[Worker | None], suite: Suite, programs: list[str]) -> Reply:
+        """Run a job on the first place's worker, which stays there only if it is still sound."""
+        worker, places[0] = places[0], None
+        if worker is None:
+            worker = Worker(self._backend, self._memory_limit)
+            self._workers.add(worker)
+        try:
+            if self._closed.is_set():
+                raise WorkerFailure("it has been closed")
+            # Far past any limit, for a frozen worker only: a busy machine may be very slow.
+            reply = worker.ask([suite, programs], timeout=300 + 50 * suite["seconds"])
+            if reply.get("judge_signal") in (signal.SIGTERM, 9):
+                raise WorkerFailure("its judge was killed from outside")
+            if "done" in reply:
+                places[0] = worker
+            return reply
+        finally:
+            if places[0] is None:
+                worker.close()
+                self._workers.discard(worker)
+
+
+def _first_worker(settings: SandboxSettings) -> tuple[Backend, Worker]:
+    """Docker wherever an engine answers, or else the local sandbox."""
+    backend: Backend
+    no_docker = ""
+    needs_docker = settings.kind == "docker" or settings.image or settings.docker_runtime
+    if needs_docker or (settings.kind == "auto" and not settings.python):
+        from .containers import DockerBackend, NoEngine
+
+        try:
+            backend = DockerBackend(settings)
+            return backend, Worker(backend, settings.memory_limit)
+        except NoEngine as error:
+            if needs_docker:
+                raise
+            no_docker = f"{error} Also, "
+
+    from .local import LocalBackend
+
+    try:
+        backend = LocalBackend(settings)
+        return backend, Worker(backend, settings.memory_limit)
+    except RunError as error:
+        raise RunError(
+            f"{no_docker}the local sandbox cannot start: {error}. Programs never run without "
+            "a sandbox: use Docker, or Linux 5.13 or later with Landlock enabled."
+        ) from None

@@ -1,0 +1,131 @@
+"""Turns batches of programs into jobs: each distinct program runs once, and results are cached."""
+
+import collections
+import hashlib
+import json
+import math
+import queue
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from ..cache import Cache
+from ..errors import InputError
+from ..terminal import progress_bar
+from .crew import Reply, Runner, Suite
+
+Result = dict[str, Any]
+
+_MAX_JOB_PROGRAMS = 500
+_MAX_JOB_CHARACTERS = 8 << 20
+_SIGPROF = 27  # on Linux, whatever the host is
+
+
+@dataclass(frozen=True)
+class Batch:
+    task_id: str
+    suite: Suite
+    programs: Sequence[str]
+
+
+@dataclass(frozen=True)
+class _Job:
+    batch: Batch
+    programs: list[tuple[bytes, str]]  # each with its key
+
+
+class Scheduler:
+    """`salt` stands for everything but the suite and the program that a result depends on."""
+
+    def __init__(self, runner: Runner, cache: Cache, salt: str) -> None:
+        self._runner, self._cache, self._salt = runner, cache, salt
+
+    def run(
+        self,
+        batches: Sequence[Batch],
+        description: str,
+        convert: Callable[[Result], Any],
+        cache_failures: bool = True,
+    ) -> list[list[Any]]:
+        """For each batch, `convert` of each program's result."""
+        keys = [self._keys(batch) for batch in batches]
+        results: dict[bytes, Any] = {}
+        unknown = []
+        for batch, own_keys in zip(batches, keys):
+            distinct = dict(zip(own_keys, batch.programs))
+            cached = self._cache.get(list(distinct))
+            results.update((key, convert(json.loads(value))) for key, value in cached.items())
+            unknown.append(_Job(batch, [pair for pair in distinct.items() if pair[0] not in cached]))
+
+        def store(finished: list[tuple[list[bytes], Result]]) -> None:
+            entries = {}
+            for same, result in finished:
+                results.update(dict.fromkeys(same, convert(result)))
+                if cache_failures or result["status"] == "passed":
+                    entries.update(dict.fromkeys(same, json.dumps(result).encode()))
+            self._cache.put(entries)
+
+        self._work_through([job for job in unknown if job.programs], description, store)
+        return [[results[key] for key in own_keys] for own_keys in keys]
+
+    def _keys(self, batch: Batch) -> list[bytes]:
+        shared = hashlib.sha256(json.dumps([self._salt, batch.suite]).encode()).digest()
+        texts = (program.encode("utf-8", "surrogatepass") for program in batch.programs)
+        return [hashlib.sha256(shared + text).digest()[:20] for text in texts]
+
+    def _work_through(self, jobs: list[_Job], description: str, store: Callable[..., None]) -> None:
+        size = self._runner.size
+        pieces = math.ceil(size / max(len(jobs), 1))
+        jobs = [piece for job in jobs for piece in _divide(job, pieces)]
+        waiting = collections.deque(sorted(jobs, key=_likely_seconds, reverse=True))
+        running: dict[Future[Reply], _Job] = {}
+        answered: queue.SimpleQueue[Future[Reply]] = queue.SimpleQueue()
+        with progress_bar(description, sum(len(job.programs) for job in jobs), "programs") as bar:
+            while waiting or running:
+                while waiting and len(running) <= size:  # one spare, so that no worker waits
+                    job = waiting.popleft()
+                    future = self._runner.submit(job.batch.suite, [p for _, p in job.programs])
+                    running[future] = job
+                    future.add_done_callback(answered.put)
+                future = answered.get()
+                finished, rest = _read_reply(running.pop(future), future.result())
+                store(finished)
+                waiting.extendleft(rest)
+                bar.update(sum(len(same) for same, _ in finished))
+
+
+def _divide(job: _Job, pieces: int) -> list[_Job]:
+    """The judge merges programs that differ only in layout, so those are kept side by side."""
+    characters = sum(len(program) for _, program in job.programs)
+    count = len(job.programs)
+    pieces = max(pieces, -(-count // _MAX_JOB_PROGRAMS), -(-characters // _MAX_JOB_CHARACTERS))
+    if pieces == 1:
+        return [job]
+    ordered = sorted(job.programs, key=lambda pair: "".join(pair[1].split()))
+    step = math.ceil(count / pieces)
+    return [_Job(job.batch, ordered[start : start + step]) for start in range(0, count, step)]
+
+
+def _likely_seconds(job: _Job) -> tuple[float, int]:
+    """Long jobs go first: tasks with slow references, then programs that might never end."""
+    limit = job.batch.suite.get("seconds_per_input", job.batch.suite["seconds"])
+    return limit, sum("while " in program for _, program in job.programs)
+
+
+def _read_reply(job: _Job, reply: Reply) -> tuple[list[tuple[list[bytes], Result]], list[_Job]]:
+    """What a job finished, and the jobs that remain of it."""
+    if "broken_suite" in reply:
+        raise InputError(f"the tests of {job.batch.task_id} cannot run: {reply['broken_suite']}")
+    if "done" in reply:
+        finished = [([job.programs[i][0] for i in same], result) for same, result in reply["done"]]
+        groups = reply["rest"]
+    elif len(job.programs) > 1:  # one of them brought its judge down; halve until it is found
+        finished, groups = [], [[index] for index in range(len(job.programs))]
+    else:
+        number = reply["judge_signal"]
+        status = "timeout" if number == _SIGPROF else "crash"
+        detail = {"message": "compiling it or checking its answer overwhelmed the judge"}
+        return [([job.programs[0][0]], {"status": status, "detail": detail})], []
+    halves = ([job.programs[i] for same in groups[half::2] for i in same] for half in (0, 1))
+    return finished, [_Job(job.batch, programs) for programs in halves if programs]

@@ -1,0 +1,104 @@
+"""One running worker, however it is contained: lines of JSON go in and come out."""
+
+import functools
+import json
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..errors import RunError
+from ..locations import bundled
+
+# A fixed hash seed, and the same text handling and memory use on every machine.
+ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "MALLOC_ARENA_MAX": "1", "LC_ALL": "C"}
+# The worker's source arrives on standard input, so that any image with a Python can run it.
+BOOTSTRAP = """
+import importlib, importlib.machinery, json, sys
+if sys.version_info < (3, 9):
+    sys.exit("the sandbox needs Python 3.9 or later")
+sources, options = json.loads(sys.stdin.buffer.readline())
+class Sent:
+    def find_spec(name, path=None, target=None):
+        if name in sources:
+            return importlib.machinery.ModuleSpec(name, Sent, is_package="." not in name)
+    def create_module(spec):
+        pass
+    def exec_module(module):
+        exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
+sys.meta_path.insert(0, Sent)
+importlib.import_module("_sandbox.worker").main(**options)
+"""
+_START_SECONDS = 120.0
+
+
+class WorkerFailure(RunError):
+    """A worker died or could not start. Its job can be tried again."""
+
+
+class Connection(Protocol):
+    def send(self, data: bytes) -> None: ...
+
+    def read_line(self, timeout: float) -> bytes:
+        """Raises `OSError`, with any last words, once the worker has gone."""
+
+    def close(self) -> None:
+        """Stop the worker and remove all trace of it. Safe to call twice, from any thread."""
+
+
+class Backend(Protocol):
+    kind: str
+    cores: int
+    identity: str  # what sets this environment apart, beyond its Python and libraries
+
+    def connect(self) -> tuple[Connection, dict[str, Any]]:
+        """A started interpreter, and the options for the worker's `main`."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What programs run on."""
+
+    kind: str
+    python: str
+    libraries: dict[str, str]
+    identity: str = ""
+
+
+@functools.cache
+def worker_sources() -> dict[str, str]:
+    paths = sorted(bundled("sandbox").glob("*.py"))
+    return {
+        f"_sandbox.{path.stem}".removesuffix(".__init__"): path.read_text(encoding="utf-8")
+        for path in paths
+    }
+
+
+def python_flags(all_libraries: bool) -> list[str]:
+    return ["-B", *([] if all_libraries else ["-S"]), "-c", BOOTSTRAP]
+
+
+class Worker:
+    def __init__(self, backend: Backend, memory_limit: int) -> None:
+        self._connection, options = backend.connect()
+        try:
+            options["memory"] = memory_limit << 20
+            hello = self.ask([worker_sources(), options], _START_SECONDS)
+        except BaseException:
+            self.close()
+            raise
+        self.environment = Environment(backend.kind, identity=backend.identity, **hello)
+
+    def ask(self, message: object, timeout: float) -> dict[str, Any]:
+        try:
+            self._connection.send(json.dumps(message).encode() + b"\n")
+            line = self._connection.read_line(timeout)
+        except OSError as error:
+            raise WorkerFailure(f"the worker stopped: {error}") from None
+        if not line.startswith(b"{"):
+            raise WorkerFailure(f"the worker stopped: {line[:300].decode(errors='replace').strip()}")
+        reply: dict[str, Any] = json.loads(line)
+        if "fault" in reply:
+            raise WorkerFailure(reply["fault"])
+        return reply
+
+    def close(self) -> None:
+        self._connection.close()

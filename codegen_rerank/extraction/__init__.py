@@ -1,0 +1,64 @@
+"""From a model's raw text to one program. Sees only a problem's public part, and runs nothing."""
+
+from dataclasses import dataclass
+
+from .. import syntax
+from ..samples import Sample
+from ..tasks import Problem
+from .blocks import Block, split_blocks
+from .selection import choose
+from .statements import Span
+
+VERSION = 1  # raise it when any reply may give another program
+
+
+@dataclass(frozen=True, slots=True)
+class Extraction:
+    program: str  # what is judged
+    code: str  # what is ranked: the model's own part of the program
+    spans: tuple[Span, ...]  # where that part is in the raw text
+
+    @property
+    def has_code(self) -> bool:
+        return bool(self.code.strip())
+
+
+def as_written(problem: Problem, sample: Sample) -> Extraction:
+    """`--extract none`: the prompt and the completion, or the solution, unchanged."""
+    start = _prompt_length(problem, sample)
+    continues = problem.style == "function" and not sample.is_solution
+    program = problem.prompt + sample.text if continues else sample.text
+    return Extraction(program, sample.text[start:], ((start, len(sample.text)),))
+
+
+def extract(problem: Problem, sample: Sample) -> Extraction:
+    """`--extract auto`: the last whole draft of the entry point, and what that draft needs."""
+    if problem.style == "text":
+        return as_written(problem, sample)
+    start = _prompt_length(problem, sample)
+    if problem.style == "function" and _is_only_a_body(problem, sample.text[start:]):
+        body = sample.text[start:]
+        return Extraction(problem.prompt + body, body, ((start, len(sample.text)),))
+    blocks: list[Block] = split_blocks(sample.text, start)
+    preamble, lines = choose(problem, blocks)
+    code = "".join(line.text for line in lines)
+    spans: list[Span] = []
+    for line in lines:
+        joins = spans and spans[-1][1] == line.start
+        spans.append((spans.pop()[0] if joins else line.start, line.end))
+    return Extraction(preamble + code, code, tuple(spans))
+
+
+def _prompt_length(problem: Problem, sample: Sample) -> int:
+    """Where the model's own text starts, in a sample that repeats the prompt."""
+    repeats = problem.style == "function" and sample.text.startswith(problem.prompt)
+    return len(problem.prompt) if repeats and sample.is_solution else 0
+
+
+def _is_only_a_body(problem: Problem, text: str) -> bool:
+    """The commonest case, and the quickest: indented lines that need no choosing."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    if not lines or not all(line[0] in " \t" for line in lines):
+        return False
+    marks = ("```", "<", "[/", f"def {problem.entry_point}(")
+    return not any(mark in text for mark in marks) or bool(syntax.try_parse(problem.prompt + text))

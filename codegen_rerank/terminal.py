@@ -1,0 +1,24 @@
+"""Progress and notes on standard error, and text that cannot act on a terminal."""
+
+import logging
+import re
+from typing import Any
+
+log = logging.getLogger("codegen_rerank")
+
+# Control characters other than tab and newline, lone surrogates, what XML forbids, and the
+# characters that reverse the direction of text.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]"
+)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def progress_bar(description: str, total: int, unit: str) -> Any:
+    """Shown on a terminal, once the work has taken long enough to need it."""
+    from tqdm import tqdm
+
+    return tqdm(desc=description, total=total, unit=f" {unit}", disable=None, delay=0.3, leave=False)
