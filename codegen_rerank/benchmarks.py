@@ -95,11 +95,11 @@ def _load_own(path: Path) -> Benchmark:
 
 
 def _load_published(name: str, split: str | None) -> Benchmark:
-    manifest = tomli.loads((bundled("datasets") / f"{name}.toml").read_text(encoding="utf-8"))
+    manifest = _manifest(name)
     split = (split or manifest["default_split"]).lower()
     if split not in manifest["splits"]:
         raise unknown(f"split of {name}", split, manifest["splits"])
-    tasks = _published_tasks(read_records(_fetch(manifest)), manifest, *manifest["splits"][split])
+    tasks = _published_tasks(read_records(_fetch(name)), manifest, *manifest["splits"][split])
     return Benchmark(name, manifest["sha256"], {t.problem.task_id: t for t in tasks}, split)
 
 
@@ -121,15 +121,25 @@ def _published_tasks(
         yield replace(task, tests=replace(task.tests, **rules), least_time_limit=limit)
 
 
-def _fetch(manifest: dict[str, Any]) -> Path:
-    url = manifest["url"]
+def _manifest(name: str) -> dict[str, Any]:
+    return tomli.loads((bundled("datasets") / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def where_to_find(name: str) -> tuple[str, Path, bool]:
+    """A benchmark's URL, its place on this machine, and whether it is there and intact."""
+    manifest = _manifest(name)
     own_folder = os.environ.get("CODEGEN_RERANK_DATA")
     folder = Path(own_folder).expanduser() if own_folder else cache_folder() / "benchmarks"
-    path = folder / url.rpartition("/")[2]
+    path = folder / manifest["url"].rpartition("/")[2]
+    return manifest["url"], path, _is_intact(path, manifest)
+
+
+def _fetch(name: str) -> Path:
+    url, path, is_there = where_to_find(name)
     advice = f"Download {url} and put it at {path}"
-    if _is_intact(path, manifest):
+    if is_there:
         return path
-    if own_folder:
+    if os.environ.get("CODEGEN_RERANK_DATA"):
         state = "has the wrong checksum" if path.exists() else "is missing"
         raise InputError(f"{path.name} {state} in CODEGEN_RERANK_DATA. {advice}")
 
@@ -138,10 +148,10 @@ def _fetch(manifest: dict[str, Any]) -> Path:
     pooch.get_logger().setLevel("WARNING")
     path.unlink(missing_ok=True)
     try:
-        pooch.retrieve(url, known_hash=None, fname=path.name, path=folder)
+        pooch.retrieve(url, known_hash=None, fname=path.name, path=path.parent)
     except OSError as error:
         raise RunError(f"cannot download {path.name} ({type(error).__name__}). {advice}") from None
-    if not _is_intact(path, manifest):
+    if not _is_intact(path, _manifest(name)):
         path.unlink()
         raise RunError(f"the download of {path.name} has the wrong checksum. {advice}")
     return path

@@ -1,7 +1,7 @@
 """The errors that users are meant to see. Each carries the command's exit status."""
 
 import difflib
-import importlib
+import importlib.util
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -30,7 +30,9 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a name that is not in a list, with the nearest one that is."""
     names = list(known)
     nearest = difflib.get_close_matches(name.lower(), names, n=1)
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {some(names, 40)}."
+    hint = (
+        f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {some(names, 40) or 'none'}."
+    )
     return InputError(f"unknown {what} {name[:80]!r}. {hint}")
 
 
@@ -40,11 +42,11 @@ def some(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + more
 
 
-def import_extra(module: str, extra: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
+def import_extra(module: str, extra: str, load: bool = True) -> Any:
+    """A module from an extra. Without `load`, only check that it is there."""
+    if importlib.util.find_spec(module.partition(".")[0]) is None:
         raise InputError(
-            f"this needs {error.name}, from the {extra!r} extra. "
+            f"this needs {module.partition('.')[0]}, from the {extra!r} extra. "
             f"In a clone of codegen-rerank, run: pip install '.[{extra}]'"
-        ) from None
+        )
+    return importlib.import_module(module) if load else None

@@ -60,7 +60,11 @@ def read_sample(row: Record, default_id: str | None = None) -> Sample:
         None if tokens is None else tuple(map(sys.intern, tokens)),
         logprobs,
         row.get("finish_reason", str, default="").lower() or None,
-        {k: v for k, v in row.values.items() if type(v) in (int, float) and k.lower() not in _OWN_KEYS},
+        {
+            k: v
+            for k, v in row.values.items()
+            if type(v) in (int, float) and k.lower() not in _OWN_KEYS
+        },
     )
 
 

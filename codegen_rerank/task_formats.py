@@ -72,7 +72,9 @@ def _mbpp(row: Record, task_id: str) -> Task:
             imports = [*imports, ast.unparse(node)]
     helpers = "\n".join(imports)
     if solution is None:
-        imported = map(syntax.names_imported, _parse(row, "test_imports", helpers).body + tests.body)
+        imported = map(
+            syntax.names_imported, _parse(row, "test_imports", helpers).body + tests.body
+        )
         defined |= set(used).difference(dir(builtins), _names_assigned(tests), *imported)
     entry_point = row.get("entry_point", str, default=None) or next(
         (name for name in first if name in defined), None
@@ -108,7 +110,9 @@ def _plus(row: Record, task_id: str) -> Task:
     if not syntax.function_named(syntax.try_parse(syntax.closed(prompt)), entry_point):
         # MBPP+ wraps the description and the first assert in a docstring.
         description, word, test = prompt.strip().strip('"').partition("\nassert ")
-        problem = Problem(task_id, description.strip(), "program", entry_point, (word + test).strip())
+        problem = Problem(
+            task_id, description.strip(), "program", entry_point, (word + test).strip()
+        )
     base, plus = row.get("base_input", list), list(row.get("plus_input", list, dict))
     tests = Inputs(json.dumps(base), json.dumps(plus), row.get("atol", int, float, default=0))
     return Task(problem, tests, prompt + row.get("canonical_solution", str))

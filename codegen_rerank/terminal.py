@@ -21,4 +21,7 @@ def progress_bar(description: str, total: int, unit: str) -> Any:
     """Shown on a terminal, once the work has taken long enough to need it."""
     from tqdm import tqdm
 
-    return tqdm(desc=description, total=total, unit=f" {unit}", disable=None, delay=0.3, leave=False)
+    tqdm.monitor_interval = 0  # no thread, so that the process can still fork
+    return tqdm(
+        desc=description, total=total, unit=f" {unit}", disable=None, delay=0.3, leave=False
+    )

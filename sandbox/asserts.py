@@ -18,7 +18,13 @@ class AssertSuite:
     """`helpers` and `tests` run in the judge. `names`, the entry point first, are the program's."""
 
     def __init__(
-        self, helpers: str, tests: str, setup: str, names: list[str], seconds: float, all_tests: bool
+        self,
+        helpers: str,
+        tests: str,
+        setup: str,
+        names: list[str],
+        seconds: float,
+        all_tests: bool,
     ) -> None:
         instrument = _Instrument()
         tree = ast.fix_missing_locations(instrument.visit(ast.parse(tests)))

@@ -140,7 +140,9 @@ class InputSuite:
         with contextlib.suppress(Exception):  # an answer that cannot be compared is wrong
             if self._accepts(inputs[index], reply[1], expected, self._atol):
                 return None
-            if not self._atol and self._accepts(inputs[index], reply[1], expected, _DEFAULT_TOLERANCE):
+            if not self._atol and self._accepts(
+                inputs[index], reply[1], expected, _DEFAULT_TOLERANCE
+            ):
                 if rules.is_floats(expected) or any(map(rules.is_floats, earlier)):
                     return None
         return Failed("wrong_answer", expected=show(expected), got=show(reply[1]))

@@ -153,7 +153,9 @@ class Process:
         if self.cpu_seconds > self._seconds:
             return Failed("timeout")
         if code == -signal.SIGKILL:
-            return Fault("a candidate's process was killed from outside, perhaps for lack of memory")
+            return Fault(
+                "a candidate's process was killed from outside, perhaps for lack of memory"
+            )
         if code < 0:
             return Failed("crash", message=signal.strsignal(-code) or f"signal {-code}")
         return Failed("early_exit", message=f"exit status {code}")

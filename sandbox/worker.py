@@ -55,7 +55,8 @@ class _Worker:
         self._untrusted = confine.Filter(seccomp.untrusted_filter())
         self._jobs, self._replies = _take_standard_streams()
         self._servers = [
-            ForkServer(memory, candidates, self._untrusted, with_numpy) for with_numpy in (False, True)
+            ForkServer(memory, candidates, self._untrusted, with_numpy)
+            for with_numpy in (False, True)
         ]
 
     def serve(self) -> None:
@@ -117,7 +118,9 @@ class _Worker:
 def _set_common_limits(memory: int) -> None:
     confine.set_limit(resource.RLIMIT_CORE, 0)
     confine.set_limit(resource.RLIMIT_MSGQUEUE, 0)  # a container's /dev/mqueue is writable
-    resource.setrlimit(resource.RLIMIT_STACK, (_STACK, resource.getrlimit(resource.RLIMIT_STACK)[1]))
+    resource.setrlimit(
+        resource.RLIMIT_STACK, (_STACK, resource.getrlimit(resource.RLIMIT_STACK)[1])
+    )
     ceiling = resource.getrlimit(resource.RLIMIT_AS)[1]
     if ceiling != resource.RLIM_INFINITY and ceiling < max(memory, _JUDGE_MEMORY):
         raise OSError(f"this shell limits memory to {ceiling >> 20} MiB (ulimit -v): too little")

@@ -2,7 +2,6 @@
 
 import contextlib
 import queue
-import signal
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +16,7 @@ Suite = dict[str, Any]
 Reply = dict[str, Any]
 
 _PAUSES = (0.0, 0.2, 1.0, 3.0, 6.0)  # before each retry; long enough for an engine to restart
+_KILLED_FROM_OUTSIDE = (9, 15)  # SIGKILL and SIGTERM on Linux, whatever the host is
 
 
 class Runner(Protocol):
@@ -94,7 +94,7 @@ class Crew:
                 raise WorkerFailure("it has been closed")
             # Far past any limit, for a frozen worker only: a busy machine may be very slow.
             reply = worker.ask([suite, programs], timeout=300 + 50 * suite["seconds"])
-            if reply.get("judge_signal") in (signal.SIGTERM, 9):
+            if reply.get("judge_signal") in _KILLED_FROM_OUTSIDE:
                 raise WorkerFailure("its judge was killed from outside")
             if "done" in reply:
                 places[0] = worker

@@ -1,7 +1,6 @@
 """The warm sandbox: judges and probes batches of programs for as long as it is open."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ from ..cache import Cache
 from ..errors import InputError, RunError, some
 from ..files import digest_of
 from ..locations import cache_folder
+from ..options import check_time_limit
 from ..tasks import Asserts, Inputs, Task
 from ..terminal import log
 from .crew import Crew, Runner, Suite
@@ -87,7 +87,9 @@ class Sandbox:
             verdicts.update(zip(indices, (_completed(verdict, task, count) for verdict in own)))
         return [verdicts[index] for index in range(len(programs))]
 
-    def run_batches(self, batches: Sequence[Batch], description: str, convert: Any) -> list[list[Any]]:
+    def run_batches(
+        self, batches: Sequence[Batch], description: str, convert: Any
+    ) -> list[list[Any]]:
         """The scheduler's `run`, for suites that are not a task's tests."""
         return self._scheduler.run(batches, description, convert)
 
@@ -95,7 +97,9 @@ class Sandbox:
         self, tasks: list[Task], time_limit: float | None, all_tests: bool
     ) -> list[Result]:
         """Run each task's reference. On a plus benchmark this also gives the expected outputs."""
-        new = [t for t in tasks if t.solution and (t, time_limit, all_tests) not in self._references]
+        new = [
+            t for t in tasks if t.solution and (t, time_limit, all_tests) not in self._references
+        ]
         batches = [
             Batch(task.problem.task_id, _suite(task, time_limit, all_tests), [task.solution or ""])
             for task in new
@@ -113,11 +117,6 @@ class Sandbox:
         for task, (result,) in zip(new, results):
             self._references[task, time_limit, all_tests] = result
         return [self._references.get((task, time_limit, all_tests), {}) for task in tasks]
-
-
-def check_time_limit(seconds: float | None) -> None:
-    if seconds is not None and not (math.isfinite(seconds) and 0 < seconds <= 3600):
-        raise InputError("the time limit must be above 0 and at most 3600 seconds")
 
 
 def _suite(task: Task, time_limit: float | None, all_tests: bool) -> Suite:

@@ -56,7 +56,9 @@ class Scheduler:
             distinct = dict(zip(own_keys, batch.programs))
             cached = self._cache.get(list(distinct))
             results.update((key, convert(json.loads(value))) for key, value in cached.items())
-            unknown.append(_Job(batch, [pair for pair in distinct.items() if pair[0] not in cached]))
+            unknown.append(
+                _Job(batch, [pair for pair in distinct.items() if pair[0] not in cached])
+            )
 
         def store(finished: list[tuple[list[bytes], Result]]) -> None:
             entries = {}

@@ -35,7 +35,9 @@ class SandboxSettings:
 
 def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
     """The cores that this process may use, within its affinity and its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
         with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
             quota, period = map(int, " ".join((cgroups / n).read_text() for n in names).split())

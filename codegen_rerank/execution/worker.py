@@ -94,7 +94,9 @@ class Worker:
         except OSError as error:
             raise WorkerFailure(f"the worker stopped: {error}") from None
         if not line.startswith(b"{"):
-            raise WorkerFailure(f"the worker stopped: {line[:300].decode(errors='replace').strip()}")
+            raise WorkerFailure(
+                f"the worker stopped: {line[:300].decode(errors='replace').strip()}"
+            )
         reply: dict[str, Any] = json.loads(line)
         if "fault" in reply:
             raise WorkerFailure(reply["fault"])

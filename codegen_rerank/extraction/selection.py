@@ -76,7 +76,10 @@ def _as_bodies(lines: list[Line], first: Line) -> Iterator[list[Line]]:
     """A body as it is; or with the indentation that its first line, or all of it, has lost."""
     yield lines
     if indentation(first) < 4 and any(line.text.lstrip().startswith("return") for line in lines):
-        yield [line._replace(text="    " + line.text.lstrip()) if line is first else line for line in lines]
+        yield [
+            line._replace(text="    " + line.text.lstrip()) if line is first else line
+            for line in lines
+        ]
         yield [line._replace(text="    " + line.text) for line in lines]
 
 
@@ -102,15 +105,8 @@ def _continuation(problem: Problem, block: Block, body: list[Line]) -> _Draft | 
 def _defines_function(statement: Statement) -> bool:
     node = statement.node
     if isinstance(node, ast.FunctionDef):
-        return not all(map(_is_placeholder, node.body))
+        return not all(map(syntax.is_placeholder, node.body))
     return not isinstance(node, (ast.Import, ast.ImportFrom)) and not _is_main_guard(node)
-
-
-def _is_placeholder(node: ast.stmt) -> bool:
-    if isinstance(node, ast.Raise):
-        return "NotImplementedError" in syntax.names_read(node)
-    is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return is_constant or isinstance(node, ast.Pass)
 
 
 def _is_main_guard(node: ast.stmt) -> bool:
@@ -148,7 +144,9 @@ def _needed(problem: Problem, statements: list[Statement]) -> list[Statement]:
 def _names_given(problem: Problem) -> frozenset[str]:
     """What the prompt's own helpers and the shown assert use, which the reply may have to supply."""
     source = _closed(problem.prompt) if problem.style == "function" else problem.shown_test
-    statements = read_statements([Line(text, 0, 0) for text in source.splitlines(keepends=True)], True)
+    statements = read_statements(
+        [Line(text, 0, 0) for text in source.splitlines(keepends=True)], True
+    )
     functions = (s for s in statements if s.is_definition or problem.style == "program")
     return frozenset().union(*(statement.reads for statement in functions))
 

@@ -1,0 +1,94 @@
+"""Options that several commands share."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+T = TypeVar("T")
+Decorator = Callable[[Any], Any]
+
+PATH = click.Path(path_type=Path)
+
+
+def option(*names: str, help: str, **settings: Any) -> Decorator:
+    return click.option(*names, help=help, **settings)
+
+
+def flag(name: str, help: str) -> Decorator:
+    return click.option(name, is_flag=True, help=help)
+
+
+def choice(*values: str) -> click.Choice[str]:
+    return click.Choice(values, case_sensitive=False)
+
+
+def listed(*names: str, help: str, kind: type = str, metavar: str = "A,B") -> Decorator:
+    """An option that takes values between commas, and may be repeated."""
+
+    def split(context: object, parameter: object, given: tuple[str, ...]) -> list[Any] | None:
+        try:
+            return [
+                kind(part.strip()) for part in ",".join(given).split(",") if part.strip()
+            ] or None
+        except ValueError:
+            raise click.BadParameter("expected whole numbers between commas") from None
+
+    return click.option(*names, help=help, metavar=metavar, multiple=True, callback=split)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def settings_from(kind: type[T], values: dict[str, Any]) -> T:
+    """Fill in a dataclass from the options that were given, so that defaults stand in one place."""
+    names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    return kind(
+        **{key: value for key, value in values.items() if key in names and value is not None}
+    )
+
+
+def benchmark_options(required: bool) -> Decorator:
+    names = "humaneval, humaneval-plus, mbpp, mbpp-sanitized, mbpp-plus, or a file of problems."
+    return together(
+        option("--benchmark", "-b", required=required, metavar="B", help=names),
+        option("--split", metavar="S", help="For MBPP: test, validation, train, prompt or all."),
+    )
+
+
+overwrite_option = flag("--overwrite", "Replace an earlier result at --out.")
+tasks_option = listed("--tasks", help="Only these tasks.")
+extract_option = option(
+    "--extract",
+    type=choice("auto", "none"),
+    default="auto",
+    help="auto (default) finds the program in a reply; none takes the text as it is.",
+)
+reranking_options = together(
+    extract_option,
+    option("--tests", type=PATH, help="Model-generated asserts, for codet, srank and fused-tests."),
+    option("--plugin", "plugins", type=PATH, multiple=True, help="A file of your own rerankers."),
+)
+sandbox_options = together(
+    option(
+        "--sandbox",
+        "kind",
+        type=choice("auto", "docker", "local"),
+        help="auto (default) takes Docker where an engine answers, or else the local sandbox.",
+    ),
+    option("--memory-limit", type=int, metavar="MIB", help="For each program.  [default: 4096]"),
+    option("--workers", type=int, metavar="N", help="By default, one for each usable core."),
+    option("--image", help="A Docker image with the libraries that programs may use."),
+    option("--python", metavar="PATH", help="An interpreter with the libraries that they may use."),
+    option("--docker-runtime", metavar="NAME", help="Such as runsc, for gVisor."),
+    option("--ray", metavar="ADDRESS", help="Judge on a Ray cluster."),
+    option("--cache/--no-cache", default=True, help="Whether to reuse and store verdicts."),
+)

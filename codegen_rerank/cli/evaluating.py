@@ -1,0 +1,138 @@
+"""Commands that judge and rerank."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+import codegen_rerank as api
+
+from ..locations import bundled
+from ..terminal import log
+from . import common
+from .common import PATH, flag, listed, option, settings_from
+
+
+@click.command()
+@click.argument("samples", type=PATH)
+@common.benchmark_options(required=False)
+@option("--out", type=PATH, required=True, metavar="RUN", help="The run folder to write.")
+@listed("--rerankers", help="Names (see `rerankers`), all or none. By default, a short list.")
+@listed("-k", kind=int, metavar="1,5", help="By default 1, 5, 10 and 100, as far as n allows.")
+@common.reranking_options
+@option("--against", metavar="NAME", help="Measure gains from this reranker.  [default: random]")
+@option("--subsample", type=int, metavar="M", help="Rerank random draws of M candidates a task.")
+@option("--rounds", type=int, metavar="N", help="How many such draws.  [default: 50]")
+@option("--seed", type=int, help="For those draws.  [default: 0]")
+@listed("--metric", "metrics", help="For text tasks: bleu, chrf, rouge2, rougeL.")
+@common.tasks_option
+@flag("--skip-unknown", "Leave out samples for tasks that the benchmark lacks.")
+@option("--min-samples", type=int, metavar="N", help="Leave out tasks with fewer samples.")
+@option("--time-limit", type=float, metavar="SECONDS", help="3 a program, or 4 a plus input.")
+@flag("--all-tests", "Go on past the first failure, and record each test's result.")
+@common.sandbox_options
+@option(
+    "--format",
+    "style",
+    type=common.choice("text", "csv", "markdown", "latex"),
+    default="text",
+    help="Of the table.",
+)
+@common.overwrite_option
+def evaluate(
+    samples: Path, benchmark: str | None, out: Path, style: str, overwrite: bool, **values: Any
+) -> None:
+    """Judge and rerank SAMPLES, and print pass@k and ranked pass@k.
+
+    SAMPLES is our file or another harness's, or a run folder to score again.
+    """
+    options, sandbox = (
+        settings_from(api.Options, values),
+        settings_from(api.SandboxSettings, values),
+    )
+    try:
+        api.evaluate(samples, benchmark, out, options, sandbox=sandbox, overwrite=overwrite)
+    except api.RerankerError:
+        _show(api.Run(out), style)
+        raise
+    _show(api.Run(out), style)
+
+
+def _show(run: "api.Run", style: str) -> None:
+    from ..views.leaderboard import subset_warning
+
+    print(api.format_run(run, style))
+    if style in ("csv", "latex") and (warning := subset_warning(run)):
+        log.warning(warning)
+
+
+@click.command()
+@option("--out", type=PATH, metavar="RUN", help="Keep the run folder here.")
+def demo(out: Path | None) -> None:
+    """Run the whole pipeline on a few bundled problems, with no network or key."""
+    folder = bundled("datasets") / "demo"
+    rerankers = "random,ucs,ucs-ranked,consensus-wucs,mean-logp,fused-text,mbr-exec,fused,oracle"
+    sandbox = api.SandboxSettings(kind="local" if sys.platform == "linux" else "auto")
+    with tempfile.TemporaryDirectory(prefix="codegen-rerank-demo-") as temporary:
+        run = api.evaluate(
+            folder / "samples.jsonl",
+            folder / "demo.jsonl",
+            out or temporary,
+            api.Options(rerankers=rerankers),
+            sandbox=sandbox,
+        )
+        print(api.format_run(run))
+
+
+@click.command()
+@click.argument("samples", type=PATH)
+@option("--method", default="fused-text", show_default=True, help="A reranker's name.")
+@option("--top", type=int, default=1, show_default=True, metavar="K", help="Picks for each task.")
+@common.benchmark_options(required=False)
+@common.reranking_options
+@common.sandbox_options
+def rerank(samples: Path, method: str, top: int, **values: Any) -> None:
+    """Print the best of each task's SAMPLES as JSON lines. They may be any texts.
+
+    With --benchmark, code is extracted first, and methods that run it can be used.
+    """
+    chosen = {key: values[key] for key in ("benchmark", "split", "extract", "tests", "plugins")}
+    sandbox = settings_from(api.SandboxSettings, values)
+    for picks in api.rerank_samples(samples, method, top=top, sandbox=sandbox, **chosen).values():
+        for rank, pick in enumerate(picks, start=1):
+            about = {"rank": rank, "rerank_score": pick.score, "index": pick.index}
+            print(json.dumps(pick.sample.to_json() | about))
+
+
+@click.command()
+@option("--plugin", "plugins", type=PATH, multiple=True, help="A file of your own rerankers.")
+def rerankers(plugins: list[Path]) -> None:
+    """List the rerankers, and the evidence that each needs."""
+    from ..rerankers import all_rerankers, load_plugins, required_parameter
+    from ..terminal import printable
+
+    load_plugins(plugins)
+    for reranker in all_rerankers():
+        if reranker.listed:
+            required = required_parameter(reranker)
+            name = reranker.name + (f":{required.upper()}" if required else "")
+            needs = ", ".join(sorted(kind.value for kind in reranker.needs)) or "text"
+            about = click.wrap_text(reranker.description, 96, "    ", "    ")
+            print(printable(f"{name}  (needs {needs})\n{about}"))
+
+
+@click.command()
+@common.sandbox_options
+def doctor(**values: Any) -> None:
+    """Say what works on this machine, and how to fix the rest."""
+    from ..checkup import check_machine
+    from ..terminal import printable
+
+    findings = check_machine(settings_from(api.SandboxSettings, values))
+    for finding in findings:
+        print(printable(f"{'ok' if finding.works else 'no':4}{finding.subject}: {finding.detail}"))
+    if not any(finding.works for finding in findings if finding.subject.endswith("sandbox")):
+        raise api.RunError("no sandbox works here, so no program can be judged")

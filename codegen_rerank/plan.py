@@ -1,0 +1,167 @@
+"""What an evaluation will do. Making a plan checks all its input, before any program runs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from . import run_folder
+from .benchmarks import Benchmark, load_benchmark
+from .candidates import Candidates
+from .errors import InputError, some
+from .files import StrPath
+from .graders import TextMetric
+from .options import DEFAULT_KS, Options
+from .probing.cases import Case, read_generated_tests
+from .rerankers import (
+    DEFAULTS,
+    ORACLE,
+    all_rerankers,
+    find_reranker,
+    load_plugins,
+    required_parameter,
+)
+from .rerankers.registry import Reranker
+from .sample_sets import SampleSet, load_samples
+from .samples import Sample
+from .scoring import RANDOM, Protocol
+from .tasks import Task
+from .terminal import log
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    benchmark: Benchmark
+    tasks: list[Task]  # those with samples, in the benchmark's order
+    sample_set: SampleSet
+    candidates: Candidates
+    tests_file: Path | None
+    rerankers: list[Reranker]  # less `random` and `oracle`, which are always worked out
+    shown: list[str]  # the rows of the table
+    against: str
+    ks: list[int]
+    metrics: list[TextMetric]
+    protocol: Protocol
+
+
+def make_plan(
+    samples: StrPath | Iterable[Sample],
+    named: StrPath | Benchmark | None,
+    options: Options,
+    workers: int,
+) -> Plan:
+    plugins = load_plugins(options.plugins)
+    benchmark, tests_file = _benchmark_and_tests(samples, named, options)
+    sample_set = _chosen(load_samples(samples, benchmark, options.skip_unknown), benchmark, options)
+    tasks = [task for task_id, task in benchmark.tasks.items() if task_id in sample_set.by_task]
+    tests: dict[str, list[Case]] | None = None
+    if tests_file and not benchmark.is_text:
+        tests = read_generated_tests(tests_file, benchmark)
+    candidates = Candidates([t.problem for t in tasks], sample_set, options.extract, tests, workers)
+    sizes = {task_id: len(places) for task_id, places in sample_set.by_task.items()}
+    ks = _ks(sizes, options, benchmark.is_text)
+    shown = _names(options, candidates, plugins, max(sizes.values()))
+    against = _canonical(options.against)
+    shown = list(dict.fromkeys([*shown, *([against] if against != RANDOM else [])]))
+    rerankers = [find_reranker(name) for name in shown if name not in (RANDOM, ORACLE)]
+    for reranker in rerankers:
+        candidates.require(reranker)
+    rounds = options.rounds or (50 if options.subsample else 1)
+    protocol = Protocol(max([100, *ks]), options.subsample, rounds, options.seed)
+    metrics = _metrics(benchmark, options)
+    return Plan(
+        *(options, benchmark, tasks, sample_set, candidates, tests_file),
+        *(rerankers, shown, against, ks, metrics, protocol),
+    )
+
+
+def _benchmark_and_tests(
+    samples: object, named: StrPath | Benchmark | None, options: Options
+) -> tuple[Benchmark, Path | None]:
+    """A run folder that is scored again brings its own."""
+    tests_file = Path(options.tests) if options.tests else None
+    if isinstance(samples, str | Path) and run_folder.is_run(Path(samples)):
+        run = run_folder.Run(samples)
+        tests_file = tests_file or run.file(run_folder.TESTS)
+        if named is None:
+            return run_benchmark(run), tests_file
+    if named is None:
+        raise InputError("say which benchmark the samples are for, with --benchmark")
+    return load_benchmark(named, options.split), tests_file
+
+
+def run_benchmark(run: run_folder.Run) -> Benchmark:
+    about = run.summary["benchmark"]
+    own = run.file(run_folder.PROBLEMS)
+    if own is None:
+        return load_benchmark(about["name"], about["split"])
+    return replace(load_benchmark(own), name=about["name"])
+
+
+def _chosen(sample_set: SampleSet, benchmark: Benchmark, options: Options) -> SampleSet:
+    if options.tasks:
+        wanted = [task.problem.task_id for task in benchmark.select(options.tasks)]
+        if absent := [task_id for task_id in wanted if task_id not in sample_set.by_task]:
+            raise InputError(f"there are no samples for {some(absent)}")
+        sample_set = sample_set.only(wanted)
+    enough = [t for t, places in sample_set.by_task.items() if len(places) >= options.min_samples]
+    if not enough:
+        raise InputError(
+            f"no task has the {options.min_samples} samples that --min-samples asks for"
+        )
+    return sample_set if len(enough) == len(sample_set.by_task) else sample_set.only(enough)
+
+
+def _ks(sizes: dict[str, int], options: Options, is_text: bool) -> list[int]:
+    if is_text and max(options.k or [1]) > 1:
+        raise InputError("text tasks score the top pick alone, so leave out -k")
+    needed = max([*(options.k or [1]), options.subsample or 1])
+    if short := [f"{task_id} ({size})" for task_id, size in sizes.items() if size < needed]:
+        what = "--subsample " if needed == options.subsample else "pass@"
+        raise InputError(
+            f"{what}{needed} needs {needed} samples a task, and there are fewer for {some(short)}. "
+            f"Leave such tasks out with --min-samples {needed}."
+        )
+    most = options.subsample or min(sizes.values())
+    return [] if is_text else sorted(set(options.k or (k for k in DEFAULT_KS if k <= most)))
+
+
+def _names(options: Options, candidates: Candidates, plugins: list[str], n: int) -> list[str]:
+    asked = options.reranker_names
+    if asked is None:
+        own = [r.name for r in all_rerankers() if r.name in plugins and not required_parameter(r)]
+        usable = (d for d in DEFAULTS if d == ORACLE or not candidates.lacks(find_reranker(d)))
+        return [*usable, *own] if n > 1 else []
+    names = []
+    for name in asked:
+        if name.lower() == "all":
+            names += [*_all_usable(candidates), ORACLE]
+        elif name.lower() != "none":
+            names.append(_canonical(name))
+    return names
+
+
+def _canonical(name: str) -> str:
+    return ORACLE if name.lower() == ORACLE else find_reranker(name).name
+
+
+def _all_usable(candidates: Candidates) -> list[str]:
+    usable, unusable = [], []
+    for reranker in all_rerankers():
+        if reranker.listed and not required_parameter(reranker):
+            try:
+                candidates.require(reranker)
+                usable.append(reranker.name)
+            except InputError:
+                unusable.append(reranker.name)
+    if unusable:
+        log.info("Left out, for lack of evidence or an extra: %s", ", ".join(unusable))
+    return usable
+
+
+def _metrics(benchmark: Benchmark, options: Options) -> list[TextMetric]:
+    if benchmark.is_text and not options.metrics:
+        raise InputError("text tasks need --metric bleu, chrf, rouge2 or rougeL")
+    if options.metrics and not benchmark.is_text:
+        raise InputError(f"--metric is for tasks with 'references'; {benchmark.name} has tests")
+    return [TextMetric(name) for name in dict.fromkeys(options.metrics)]

@@ -1,0 +1,119 @@
+"""Rerankers on E5 embeddings (Wang et al. 2022), as published or as trained on a user's runs."""
+
+import functools
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..cache import Cache
+from ..errors import import_extra
+from ..files import file_digest
+from ..locations import cache_folder
+from ..tasks import Problem
+from ..training.provenance import refuse_seen_tasks
+from .consistency import Similarity, by_priority, gsc
+from .pool import Evidence, Pool, Scores
+from .registry import consistency, reranker
+
+E5 = "intfloat/e5-small-v2"
+KEPT_WITHIN = 2  # the consistency filter keeps a passage that ranks this high for its query
+
+
+def query(problem: Problem) -> str:
+    return f"query: {problem.prompt.strip()}\n{problem.shown_test}".strip()
+
+
+def passage(code: str) -> str:
+    return f"passage: {code.strip()}"
+
+
+def load_encoder(name: str) -> Any:
+    """Safetensors weights only, and no code from the model's folder."""
+    library = import_extra("sentence_transformers", "e5")
+    import_extra("transformers", "e5").logging.disable_progress_bar()
+    return library.SentenceTransformer(
+        name, trust_remote_code=False, model_kwargs={"use_safetensors": True}
+    )
+
+
+class _Embedder:
+    """Unit vectors for texts. The model loads only when the cache lacks one."""
+
+    def __init__(self, name: str, weights: str) -> None:
+        self._name, self._salt = name, f"{name}\0{weights}\0"
+        self._cache = Cache(cache_folder() / "embeddings.sqlite")
+
+    @functools.cached_property
+    def _model(self) -> Any:
+        return load_encoder(self._name)
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        texts = [text.encode(errors="replace").decode() for text in texts]
+        keys = [hashlib.sha256((self._salt + text).encode()).digest() for text in texts]
+        found = self._cache.get(keys)
+        missing = {key: text for key, text in zip(keys, texts) if key not in found}
+        if missing:
+            vectors = self._model.encode(
+                list(missing.values()),
+                batch_size=8,
+                normalize_embeddings=True,
+                show_progress_bar=False,
+            )
+            new = {key: vector.astype("<f4").tobytes() for key, vector in zip(missing, vectors)}
+            self._cache.put(new)
+            found |= new
+        return np.array([np.frombuffer(found[key], "<f4") for key in keys], float)
+
+
+@functools.cache
+def _embedder_for(name: str, stamp: tuple[tuple[Path, int], ...]) -> _Embedder:
+    return _Embedder(name, "".join(file_digest(path) for path, _ in stamp))
+
+
+def _embed(model: str, texts: Sequence[str]) -> NDArray[np.float64]:
+    weights = sorted(Path(model).glob("*.safetensors"))
+    return _embedder_for(model, tuple((path, path.stat().st_mtime_ns) for path in weights))(texts)
+
+
+def _check_extra(problems: Sequence[Problem], **parameters: object) -> None:
+    import_extra("sentence_transformers", "e5", load=False)
+
+
+def _check_trained(problems: Sequence[Problem], model: str) -> None:
+    _check_extra(problems)
+    refuse_seen_tasks(Path(model), problems)
+
+
+@consistency("e5", needs={Evidence.MODEL}, check=_check_extra)
+def e5(pool: Pool, model: str = E5) -> Similarity:
+    """The mean cosine between the candidate's E5 embedding and each other's."""
+    # E5's card asks for the query prefix on both sides of a symmetric comparison.
+    vectors = _embed(model, [f"query: {candidate.code.strip()}" for candidate in pool.candidates])
+    totals = (vectors * (vectors.sum(axis=0) - vectors)).sum(axis=1)
+    return Similarity(totals, lambda j: (vectors * vectors[j]).sum(axis=1))
+
+
+@reranker("e5-filter", needs={Evidence.MODEL}, check=_check_extra)
+def e5_filter(pool: Pool, model: str = E5) -> Scores:
+    """Candidates that E5 ranks in the top 2 for their task, among other tasks' candidates, come
+    first, in e5's order."""
+    codes = [candidate.code for candidate in pool.candidates]
+    fits = _fits(model, pool.problem, [*codes, *pool.background])
+    rivals = np.sort(fits[len(pool) :])[::-1]
+    bar = rivals[KEPT_WITHIN - 1] if len(rivals) >= KEPT_WITHIN else -np.inf
+    return by_priority(fits[: len(pool)] >= bar, gsc(e5(pool, model)))
+
+
+@reranker("trained", needs={Evidence.MODEL}, check=_check_trained)
+def trained(pool: Pool, model: str) -> Scores:
+    """The cosine between the task and the candidate, by a model that `train` made."""
+    return _fits(model, pool.problem, [candidate.code for candidate in pool.candidates])
+
+
+def _fits(model: str, problem: Problem, codes: Sequence[str]) -> Scores:
+    vectors = _embed(model, [query(problem), *map(passage, codes)])
+    return np.asarray((vectors[1:] * vectors[0]).sum(axis=1), float)

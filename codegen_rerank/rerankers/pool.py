@@ -1,0 +1,115 @@
+"""What a reranker is handed. No field here can hold a hidden test, a reference or a verdict."""
+
+import enum
+import hashlib
+import re
+from array import array
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..probing import Probe
+from ..samples import LOGPROB_FLOOR
+from ..tasks import Problem
+
+Scores = NDArray[np.float64]
+T = TypeVar("T")
+
+words = re.compile(r"\w+|[^\w\s]").findall
+
+
+class Evidence(enum.Enum):
+    """What a reranker uses beyond the candidates' text, from the least to the most."""
+
+    TOKENS = "model's tokens"
+    LOGPROBS = "log-probabilities"
+    MODEL = "another model"
+    GENERATED_TESTS = "generated tests"
+    EXAMPLE_INPUTS = "example inputs"
+    NEW_INPUTS = "new inputs"
+    EXAMPLE_OUTPUTS = "example outputs"
+    OUTSIDE = "outside evidence"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    code: str  # the model's own text, after extraction
+    program: str  # the whole program, with any prompt
+    model_tokens: Sequence[str] | None = None  # cut to match `code`
+    logprobs: Sequence[float] | None = None  # one for each of those
+    fields: Mapping[str, float] = field(default_factory=dict)  # only those that a user named
+    _memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @cached_property
+    def tokens(self) -> Sequence[str]:
+        """The model's own, or else words and punctuation marks."""
+        return words(self.code) if self.model_tokens is None else self.model_tokens
+
+    @cached_property
+    def mean_logprob(self) -> float:
+        return sum(self.logprobs) / len(self.logprobs) if self.logprobs else LOGPROB_FLOOR
+
+    def fingerprint(self) -> tuple[bytes, list[tuple[str, float]]]:
+        """Pools are sorted by this, so that the order of a file changes nothing."""
+        text = "\0".join([self.code, self.program, *(self.model_tokens or ())])
+        data = text.encode("utf-8", "surrogatepass") + array("d", self.logprobs or ()).tobytes()
+        return hashlib.sha256(data).digest(), sorted(self.fields.items())
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One problem's candidates, duplicates included. Probes are there if a reranker asked."""
+
+    problem: Problem
+    candidates: Sequence[Candidate]
+    probes: Mapping[Evidence, Probe] = field(default_factory=dict)
+    background: Sequence[str] = ()  # some candidates for other problems
+    depth: int = 100  # how many of the first places must be in exact order
+    _memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    @property
+    def examples(self) -> Probe:
+        return self.probes[Evidence.EXAMPLE_INPUTS]
+
+    @property
+    def new_inputs(self) -> Probe:
+        return self.probes[Evidence.NEW_INPUTS]
+
+    @property
+    def generated_tests(self) -> Probe:
+        return self.probes[Evidence.GENERATED_TESTS]
+
+    @property
+    def mean_logprobs(self) -> Scores:
+        return np.array([candidate.mean_logprob for candidate in self.candidates])
+
+    @property
+    def has_logprobs(self) -> bool:
+        return all(candidate.logprobs is not None for candidate in self.candidates)
+
+    def field(self, key: str) -> Scores:
+        return np.array([candidate.fields[key] for candidate in self.candidates], float)
+
+    def once(self, function: Callable[..., T], *arguments: object) -> T:
+        """`function(self, *arguments)`, worked out once however many rerankers need it."""
+        if (function, arguments) not in self._memo:
+            self._memo[function, arguments] = function(self, *arguments)
+        return self._memo[function, arguments]  # type: ignore[no-any-return]
+
+    def each(self, function: Callable[[Problem, Candidate], T]) -> list[T]:
+        """`function` of each candidate, worked out once for all copies of it and all subsets."""
+        for candidate in self.candidates:
+            if function not in candidate._memo:
+                candidate._memo[function] = function(self.problem, candidate)
+        return [candidate._memo[function] for candidate in self.candidates]
+
+    def subset(self, rows: Sequence[int]) -> "Pool":
+        probes = {kind: probe.subset(rows) for kind, probe in self.probes.items()}
+        return replace(self, candidates=[self.candidates[i] for i in rows], probes=probes)

@@ -1,0 +1,142 @@
+"""Rerankers by name. The decorators here serve ours and users' own alike."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..errors import InputError
+from .consistency import Orders, Similarity, groups_of, gsc, select, settled
+from .pool import Evidence, Pool, Scores
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+REGISTRY: dict[str, "Reranker"] = {}
+
+
+class RerankerError(InputError):
+    """A reranker raised, or returned something that is not a score for each candidate."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    outcomes: list[tuple[float, Scores]]  # each with its probability; one, but for selectors
+    parts: Mapping[str, Scores] = field(default_factory=dict)  # named terms of the score
+
+    @property
+    def scores(self) -> Scores:
+        return self.outcomes[0][1]
+
+
+@dataclass(frozen=True)
+class Reranker:
+    name: str
+    function: Callable[..., Any]
+    description: str
+    needs: frozenset[Evidence] = frozenset()
+    wants: frozenset[Evidence] = frozenset()  # used where the samples have it
+    fields: tuple[str, ...] = ()  # the samples' keys that it reads
+    version: int = 1
+    is_gsc: bool = False
+    listed: bool = True  # whether `all` includes it
+    check: Callable[..., None] | None = None  # given the problems, may refuse before any work
+    operands: int = 1  # the function's arguments that come before its parameters
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_light(self) -> bool:
+        """Whether it is known to be safe in a forked process, as loaded models are not."""
+        is_ours = self.function.__module__.startswith(f"{__package__}.")
+        return is_ours and Evidence.MODEL not in self.needs
+
+    def rank(self, pool: Pool) -> Ranking:
+        where = f"the reranker {self.name!r}, on {pool.problem.task_id},"
+        try:
+            result = self.function(pool, **self.parameters)
+            if isinstance(result, Orders):
+                return Ranking(result.outcomes)
+            parts = result if isinstance(result, Mapping) else {}
+            parts = {str(name): np.array(part, float) for name, part in parts.items()}
+            scores = np.array(sum(parts.values()) if parts else result, float)
+        except (Exception, SystemExit) as error:
+            raise RerankerError(f"{where} raised {type(error).__name__}: {error}") from error
+        if any(part.shape != (len(pool),) for part in [scores, *parts.values()]):
+            given = "no list" if scores.ndim != 1 else f"{len(scores)} scores"
+            raise RerankerError(f"{where} returned {given} for {len(pool)} candidates")
+        if np.isnan(scores).any():
+            raise RerankerError(f"{where} returned NaN")
+        return Ranking([(1.0, settled(np.clip(scores, -1e300, 1e300)))], parts)
+
+
+def reranker(
+    name: str, *, needs: Iterable[Evidence] = (), wants: Iterable[Evidence] = (), **options: Any
+) -> Callable[[F], F]:
+    """Register `function(pool, **parameters)`, which scores each candidate: higher is better.
+
+    It may return a dict of such lists instead. Their sum is the score, and `explain` shows each.
+    """
+
+    def register(function: F) -> F:
+        earlier = REGISTRY.get(name)
+        if name != name.lower() or not name.replace("-", "_").replace(".", "_").isidentifier():
+            raise InputError(f"{name!r} cannot name a reranker: use a-z, 0-9, '-', '_' and '.'")
+        if name in ("all", "none", "oracle") or (
+            earlier and earlier.function.__module__ != function.__module__
+        ):
+            raise InputError(f"there is already a reranker named {name!r}")
+        summary = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
+        REGISTRY[name] = Reranker(
+            name, function, summary, frozenset(needs), frozenset(wants), **options
+        )
+        return function
+
+    return register
+
+
+def consistency(name: str, *, list_ranked: bool = False, **options: Any) -> Callable[[F], F]:
+    """Register `function(pool) -> Similarity` as NAME, its GSC, and NAME-ranked, its selector."""
+
+    def register(function: F) -> F:
+        @functools.wraps(function)
+        def plain(pool: Pool, **parameters: Any) -> Scores:
+            return gsc(function(pool, **parameters))
+
+        @functools.wraps(function)
+        def ranked(pool: Pool, **parameters: Any) -> Orders:
+            return select(pool, function(pool, **parameters))
+
+        ranked.__doc__ = f"Picks by {name}, counting each earlier pick as a hard negative."
+        reranker(name, is_gsc=True, **options)(plain)
+        reranker(f"{name}-ranked", listed=list_ranked, **options)(ranked)
+        return function
+
+    return register
+
+
+def similarity(name: str, **options: Any) -> Callable[[F], F]:
+    """Register `function(a, b, **parameters)`, the similarity of two candidates, as `consistency`
+    does. It is called for every pair of distinct candidates."""
+
+    def register(function: F) -> F:
+        @functools.wraps(function)
+        def over_pool(pool: Pool, **parameters: Any) -> Similarity:
+            return pool.once(_pairwise, function, tuple(parameters.items()))
+
+        consistency(name, list_ranked=True, operands=2, **options)(over_pool)
+        return function
+
+    return register
+
+
+def _pairwise(pool: Pool, function: Callable[..., float], parameters: Any) -> Similarity:
+    groups = groups_of(map(id, pool.candidates))
+    distinct = list({id(candidate): candidate for candidate in pool.candidates}.values())
+    keywords = dict(parameters)
+    table = np.array([[function(a, b, **keywords) for b in distinct] for a in distinct], float)
+    if not np.isfinite(table).all():
+        raise ValueError("a similarity is NaN or infinite")
+    totals = table @ np.bincount(groups) - table.diagonal()
+    return Similarity(totals[groups], lambda j: table[groups, groups[j]])

@@ -1,0 +1,1 @@
+"""Fits an E5 reranker to finished runs."""

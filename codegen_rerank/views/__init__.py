@@ -1,0 +1,1 @@
+"""What people read: tables, explanations, reports and files for other tools."""

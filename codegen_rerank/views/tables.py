@@ -1,0 +1,67 @@
+"""Tables as text, CSV, Markdown or LaTeX. Whatever a cell holds stays text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import unknown
+from ..terminal import printable
+
+FORMATS = ("text", "csv", "markdown", "latex")
+
+_FIGURE = re.compile(r"[-+]?[\d.,]+%?(?: \[[-+\d., ]+\])?")
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def is_numeric(self, column: int) -> bool:
+        return all(_FIGURE.fullmatch(row[column]) for row in self.rows if row[column])
+
+    def render(self, style: str = "text") -> str:
+        if style not in FORMATS:
+            raise unknown("format", style, FORMATS)
+        escape = {"csv": _not_a_formula, "markdown": markdown_text}.get(style, str)
+        headers, *rows = (
+            [cell if _FIGURE.fullmatch(cell) else escape(one_line(cell)) for cell in row]
+            for row in [self.headers, *self.rows]
+        )
+        if style == "csv":
+            output = io.StringIO()
+            csv.writer(output, lineterminator="\n").writerows([headers, *rows])
+            return output.getvalue().rstrip("\n")
+
+        from tabulate import tabulate
+
+        layout = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}[style]
+        sides = ["right" if self.is_numeric(i) else "left" for i in range(len(headers))]
+        return tabulate(rows, headers, layout, disable_numparse=True, colalign=rows and sides)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def markdown_text(text: str) -> str:
+    """Also breaks up what GitHub would turn into a link or a mention."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&#!$]", r"\\\g<0>", one_line(text))
+    return re.sub(r"(?<=\w)(?=://)|(?<=www)(?=\.)|(?<=@)(?=[A-Za-z])", "<!-- -->", escaped)
+
+
+def _not_a_formula(text: str) -> str:
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
+def points(value: float | None, scale: float, signed: bool = False) -> str:
+    """A score from 0 to 100."""
+    return "" if value is None else f"{round(value * scale, 1) + 0.0:{'+' if signed else ''}.1f}"
+
+
+def with_interval(estimate: dict[str, Any], scale: float, signed: bool = True) -> str:
+    value, low, high = (points(estimate[key], scale, signed) for key in ("value", "low", "high"))
+    return f"{value} [{low}, {high}]" if low else value
