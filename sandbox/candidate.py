@@ -17,7 +17,7 @@ import types
 from collections.abc import Callable
 from typing import Any, BinaryIO, NoReturn
 
-from . import wire
+from . import repeats, wire
 from .rendering import render
 from .seccomp import CHANNEL
 
@@ -214,6 +214,7 @@ def _probe(expressions: bytes, seconds: float, max_slow: int) -> None:
 
 
 _HANDLERS: dict[str, Callable[..., None]] = {
+    "watch": repeats.watch,
     "load": _load,
     "operate": _operate,
     "each": _call_on_each,

@@ -56,7 +56,8 @@ def run_job(
             done.append(([index], {"status": "syntax_error", "detail": {"message": message}}))
             continue
         server = with_numpy if b"numpy" in fingerprint else plain
-        groups.setdefault(fingerprint, (Trial(packed, server), []))[1].append(index)
+        trial = Trial(packed, server, "" if isinstance(tests, ProbeSuite) else source)
+        groups.setdefault(fingerprint, (trial, []))[1].append(index)
     deadline = time.monotonic() + _SLICE_SECONDS
     pending = list(groups.values())[::-1]
     while pending and time.monotonic() < deadline:

@@ -12,6 +12,7 @@ import time
 
 from . import scratch
 from .forkserver import Fault, ForkServer
+from .repeats import ENDLESS
 
 MAX_REPLY = 128 << 20
 MAX_THREADS = 64
@@ -150,7 +151,7 @@ class Process:
         self._read_clock()
         self._ended = True
         code = self._server.reap(self._pid)
-        if self.cpu_seconds > self._seconds:
+        if self.cpu_seconds > self._seconds or code == -ENDLESS:
             return Failed("timeout")
         if code == -signal.SIGKILL:
             return Fault(

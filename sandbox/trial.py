@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .forkserver import ForkServer
+from .loops import watchable_loops
 from .process import Process
 from .remote import Program
 
@@ -23,8 +24,9 @@ def packed(source: str) -> bytes:
 
 
 class Trial:
-    def __init__(self, code: bytes, server: ForkServer) -> None:
-        self.code, self.server = code, server
+    def __init__(self, code: bytes, server: ForkServer, source: str = "") -> None:
+        """Given its source, a program is watched for loops that can never end."""
+        self.code, self.server, self._source = code, server, source
         self.processes: list[Process] = []
         self.findings: dict[str, Any] = {}  # joins the result, whether or not the program passes
 
@@ -33,7 +35,10 @@ class Trial:
         process = Process(self.server, seconds, seconds_per_reply or seconds)
         self.processes.append(process)
         try:
-            yield Program(process)
+            program = Program(process)
+            if loops := watchable_loops(self._source):
+                program.request("watch", loops)
+            yield program
             process.check_limits()
         finally:
             process.close()
