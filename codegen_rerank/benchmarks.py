@@ -8,10 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import tomli
-
 from .errors import InputError, RunError, unknown
-from .files import Record, StrPath, digest_of, file_digest, read_records
+from .files import Record, StrPath, digest_of, file_digest, read_records, read_toml
 from .locations import bundled, cache_folder
 from .task_formats import read_task
 from .tasks import Inputs, References, Task
@@ -122,7 +120,7 @@ def _published_tasks(
 
 
 def _manifest(name: str) -> dict[str, Any]:
-    return tomli.loads((bundled("datasets") / f"{name}.toml").read_text(encoding="utf-8"))
+    return read_toml(bundled("datasets") / f"{name}.toml").values
 
 
 def where_to_find(name: str) -> tuple[str, Path, bool]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from .errors import InputError
+from .errors import InputError, unknown
 
 MAX_FILE_BYTES = 1 << 30  # unpacked
 MAX_LINES = 4_000_000
@@ -31,7 +31,7 @@ class Record:
     @classmethod
     def of(cls, where: str, value: object) -> "Record":
         if not isinstance(value, dict):
-            raise InputError(f"{where}: expected a JSON object, not {json.dumps(value)[:40]}")
+            raise InputError(f"{where}: expected a JSON object, not {_start_of(value)}")
         return cls(where, {key.strip().lower(): item for key, item in value.items()} | value)
 
     def __contains__(self, key: str) -> bool:
@@ -48,14 +48,24 @@ class Record:
             raise self.error(f"no {key!r}")
         if type(value) not in kinds:
             wanted = " or ".join(_KINDS[kind] for kind in kinds)
-            raise self.error(f"{key!r} must be {wanted}, not {json.dumps(value)[:40]}")
+            raise self.error(f"{key!r} must be {wanted}, not {_start_of(value)}")
         return value
+
+    def allow_only(self, known: Iterable[str]) -> None:
+        known = list(known)
+        for key in self.values:
+            if key.strip().lower() not in known:
+                raise self.error(str(unknown("key", key, known)))
 
     def strings(self, key: str, default: Any = ...) -> list[str]:
         items: list[str] = self.get(key, list, default=default)
         if items and set(map(type, items)) != {str}:
             raise self.error(f"{key!r} must be a list of strings")
         return items
+
+
+def _start_of(value: object) -> str:
+    return json.dumps(value, default=str)[:40]
 
 
 _KINDS = {
@@ -85,6 +95,17 @@ def read_text(path: Path, limit: int = 1 << 20) -> str:
     if len(text) > limit:
         raise InputError(f"{path} is over the limit of {limit:,} characters")
     return text
+
+
+def read_toml(path: Path) -> Record:
+    import tomli
+
+    try:
+        return Record.of(str(path), tomli.loads(read_text(path)))
+    except tomli.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply") from None
 
 
 def read_json(path: Path) -> Iterator[tuple[str, Any]]:
@@ -205,9 +226,11 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def refuse_existing(path: Path, overwrite: bool) -> None:
+def refuse_existing(path: Path, overwrite: bool, advice: str = ", or pass --overwrite") -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
     if path.exists() and not overwrite:
-        raise InputError(f"{path} already exists. Choose another --out, or pass --overwrite.")
+        raise InputError(f"{path} already exists. Choose another --out{advice}.")
 
 
 def file_digest(path: Path, unzip: bool = False) -> str:

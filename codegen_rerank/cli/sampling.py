@@ -1,0 +1,134 @@
+"""Commands that use a language model."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+import codegen_rerank as api
+
+from ..terminal import printable
+from . import common
+from .common import PATH, flag, option, settings_from
+
+
+def _fields(context: object, parameter: object, given: tuple[str, ...]) -> dict[str, Any]:
+    fields = {}
+    for key, equals, text in (pair.partition("=") for pair in given):
+        if not equals:
+            raise click.BadParameter("write KEY=VALUE, such as top_k=40")
+        try:
+            fields[key] = json.loads(text)
+        except ValueError:
+            fields[key] = text
+    return fields
+
+
+def _unescaped(context: object, parameter: object, given: tuple[str, ...]) -> list[str]:
+    return [text.replace("\\n", "\n").replace("\\t", "\t") for text in given]
+
+
+_model_options = common.together(
+    common.benchmark_options(required=True),
+    option(
+        "--model", "-m", required=True, help="A server's model, or a Hugging Face name or folder."
+    ),
+    option("--base-url", metavar="URL", help="The server.  [default: $OPENAI_BASE_URL, or OpenAI]"),
+    flag("--local", "Load the model here. Implied by a name with a slash and no server."),
+    option("--api-key-env", metavar="NAME", help="Holds the key.  [default: OPENAI_API_KEY]"),
+    option("--timeout", type=float, metavar="SECONDS", help="For one request.  [default: 600]"),
+    option("--retries", type=int, help="For one request.  [default: 10]"),
+    option("--device", help="For a local model. By default, a GPU if there is one."),
+    option("--dtype", help="For a local model, such as float32. By default, the checkpoint's."),
+    option("--out", type=PATH, required=True, metavar="FILE", help="The file to write."),
+)
+_sampling_options = common.together(
+    _model_options,
+    option("-n", type=int, help="Replies for each task.  [default: 1]"),
+    option("--prompt", help="chat (default), chat-prefill, completion, three-shot, or a file."),
+    option("--temperature", type=float, help="[default: 0.8]"),
+    option("--top-p", type=float, help="[default: 0.95]"),
+    option("--max-tokens", type=int, help="[default: 1024]"),
+    option("--stop", multiple=True, callback=_unescaped, help="A further stop string."),
+    option("--seed", type=int, help="Makes the samples repeatable, where the back end can."),
+    option("--logprobs/--no-logprobs", default=True, help="Whether to keep log-probabilities."),
+    option(
+        "--extra",
+        multiple=True,
+        callback=_fields,
+        metavar="KEY=JSON",
+        help="A further request field. null removes one.",
+    ),
+    option("--concurrency", type=int, help="Requests at once.  [default: 8]"),
+    option("--batch-size", type=int, help="Sequences at once, for a local model.  [default: 32]"),
+    common.tasks_option,
+    flag("--dry-run", "Print the first prompt and the number of requests, and stop."),
+)
+
+
+def _sample(values: dict[str, Any], make_job: Any, draw: Any, replies: Path) -> None:
+    from ..sampling.sampler import describe_job
+
+    settings, out = settings_from(api.SamplingSettings, values), values["out"]
+    benchmark, split, tasks = values["benchmark"], values["split"], values["tasks"] or ()
+    if values["dry_run"]:
+        print(printable(describe_job(make_job(benchmark, settings, split, tasks), replies)))
+        return
+    result = draw(benchmark, settings, out, split=split, tasks=tasks)
+    print(
+        printable(f"{out}: {result.samples:,} replies, {result.new_samples:,} of them new, ")
+        + f"{result.cut_off:,} cut off. Tokens: {result.prompt_tokens:,} in, "
+        f"{result.completion_tokens:,} out. Retries: {result.retries:,}."
+    )
+
+
+@click.command()
+@_sampling_options
+def sample(**values: Any) -> None:
+    """Draw n samples for each task. The same command finishes a file, and a larger n tops it up."""
+    from ..sampling.sampler import make_job
+
+    _sample(values, make_job, api.sample, values["out"])
+
+
+@click.command("sample-tests")
+@_sampling_options
+def sample_tests(**values: Any) -> None:
+    """Have a model write asserts for each task, for `evaluate --tests`."""
+    from ..sampling.generated_tests import replies_path, tests_job
+
+    _sample(values, tests_job, api.sample_tests, replies_path(values["out"]))
+
+
+@click.command()
+@click.argument("samples", type=PATH)
+@_model_options
+@option("--reviewer/--no-reviewer", default=True, help="Whether to add coder-reviewer's numbers.")
+@common.overwrite_option
+def score(samples: Path, benchmark: str, out: Path, **values: Any) -> None:
+    """Copy SAMPLES, adding any missing log-probabilities and the numbers for coder-reviewer."""
+    chosen = {key: values[key] for key in ("split", "reviewer", "overwrite")}
+    api.score(samples, benchmark, settings_from(api.SamplingSettings, values), out, **chosen)
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, type=PATH)
+@option("--out", type=PATH, required=True, metavar="MODEL", help="The folder to write.")
+@option("--base-model", help="[default: intfloat/e5-small-v2]")
+@option("--teacher-model", help="[default: cross-encoder/ms-marco-MiniLM-L6-v2]")
+@option("--steps", type=int, help="Batches in each stage.  [default: 120]")
+@option("--batch-size", type=int, help="Tasks in a batch.  [default: 4]")
+@option("--hard-negatives", type=int, help="Failed siblings for each task.  [default: 3]")
+@option("--filter/--no-filter", default=True, help="Whether to use the consistency filter.")
+@option("--distil/--no-distil", default=True, help="Whether to learn from a cross-encoder.")
+@option("--seed", type=int, help="[default: 0]")
+@option("--device", help="By default, a GPU if there is one.")
+def train(runs: list[Path], out: Path, **values: Any) -> None:
+    """Fit an E5 reranker to finished code RUNS, for `--rerankers trained:MODEL`."""
+    record = api.train(runs, out, settings_from(api.TrainingSettings, values))
+    print(
+        f"Ranked pass@1 on {record['validation_tasks']} held-out tasks with both kinds of sample:"
+    )
+    for stage, value in record["validation"].items():
+        print(f"  {stage:12}{100 * value:5.1f}")

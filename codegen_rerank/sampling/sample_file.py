@@ -1,0 +1,76 @@
+"""A sample file that grows: each line is on disk as it arrives, and its settings lie beside it."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..files import Record, read_json, reading, write_json
+from ..samples import settings_path
+
+_TOTALS = ("retries", "prompt_tokens", "completion_tokens")
+
+
+class SampleFile:
+    """`identity` is whatever must be the same for new samples to belong with the old."""
+
+    def __init__(self, path: Path, identity: dict[str, Any]) -> None:
+        if path.suffix.lower() == ".gz":
+            raise InputError("samples are written as they arrive, so --out cannot be gzipped")
+        self.path = path
+        self.settings: dict[str, Any] = json.loads(json.dumps(identity)) | dict.fromkeys(_TOTALS, 0)
+        self.indices: dict[str, set[int]] = defaultdict(set)
+        self.texts: dict[str, set[int]] = defaultdict(set)  # hashes, to notice copies
+        self.cut_off = self.without_logprobs = self._whole_bytes = 0
+        if path.exists() and (path.is_dir() or path.stat().st_size):
+            self._resume(list(identity))
+
+    def _resume(self, keys: list[str]) -> None:
+        beside = settings_path(self.path)
+        if not beside.exists():
+            raise InputError(f"{self.path} exists, with no {beside.name}. Choose another --out.")
+        earlier = Record.of(*next(read_json(beside))).values
+        if changed := [key for key in keys if earlier.get(key) != self.settings[key]]:
+            key = changed[0]
+            raise InputError(
+                f"{self.path} was sampled with other settings: {key} was "
+                f"{earlier.get(key)!r:.80}, not {self.settings[key]!r:.80}. Choose another --out."
+            )
+        self.settings |= earlier
+        with reading(self.path), self.path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                try:
+                    if line.strip():
+                        self._count(json.loads(line))
+                except (ValueError, KeyError, TypeError):
+                    if line.endswith(b"\n"):
+                        raise InputError(
+                            f"{self.path}, line {number}: not one of its samples"
+                        ) from None
+                    break  # torn by a kill, so it is drawn again
+                self._whole_bytes += len(line)
+
+    def _count(self, row: dict[str, Any]) -> None:
+        task_id, index, text = row["task_id"], row["sample"], row["completion"]
+        self.indices[task_id].add(index)
+        self.texts[task_id].add(hash(text))
+        self.cut_off += row.get("finish_reason") == "length"
+        self.without_logprobs += "token_logprobs" not in row and bool(text.strip())
+
+    def prepare(self) -> None:
+        """Get ready to append."""
+        self.save_settings()
+        with self.path.open("ab+") as file:
+            file.truncate(self._whole_bytes)
+            file.seek(max(self._whole_bytes - 1, 0))
+            file.write(b"" if file.read(1) in (b"", b"\n") else b"\n")
+
+    def append(self, rows: list[dict[str, Any]]) -> None:
+        with self.path.open("ab") as file:
+            file.write("".join(json.dumps(row) + "\n" for row in rows).encode())
+        for row in rows:
+            self._count(row)
+
+    def save_settings(self) -> None:
+        write_json(settings_path(self.path), self.settings)

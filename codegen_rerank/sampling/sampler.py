@@ -1,0 +1,190 @@
+"""`sample`: exactly n replies for each task, resuming whatever the file already holds."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from ..benchmarks import Benchmark, load_benchmark
+from ..errors import InputError
+from ..files import StrPath, locked
+from ..tasks import Problem, Task
+from ..terminal import log, progress_bar
+from .prompts import NAMES, Prompt, Template, find_template
+from .replies import Backend, Request, to_row
+from .sample_file import SampleFile
+from .settings import SamplingSettings
+
+_SAVE_EVERY = 2.0  # seconds between updates of the totals in the settings file
+_COPIES = 0.1  # warn when no more than this share of the samples past each task's first are new
+
+
+@dataclass(frozen=True)
+class SamplingResult:
+    samples: int  # in the file, for the tasks asked for
+    new_samples: int
+    cut_off: int
+    prompt_tokens: int
+    completion_tokens: int
+    retries: int
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to ask for: the tasks, and the prompt for each."""
+
+    benchmark: Benchmark
+    tasks: list[Task]
+    settings: SamplingSettings
+    template: Template
+    prepare: Callable[[Problem], Problem] = lambda problem: problem
+
+    def prompt(self, task: Task) -> Prompt:
+        prompt = self.template.fill(self.prepare(task.problem))
+        return replace(prompt, stop=(*prompt.stop, *self.settings.stop))
+
+    def open(self, out: Path) -> SampleFile:
+        settings = self.settings
+        keys = ("model", "temperature", "top_p", "max_tokens", "seed", "logprobs")
+        identity = {key: getattr(settings, key) for key in keys} | {
+            "prompt": settings.prompt.lower() if settings.prompt.lower() in NAMES else "template",
+            "template": asdict(self.template),
+            "stop": list(settings.stop),
+            "extra": dict(settings.extra),
+            "benchmark": f"{self.benchmark.name}@{self.benchmark.checksum[:12]}",
+        }
+        return SampleFile(out, identity)
+
+    def missing(self, file: SampleFile) -> list[Request]:
+        requests = []
+        for task in self.tasks:
+            task_id = task.problem.task_id
+            if indices := [i for i in range(self.settings.n) if i not in file.indices[task_id]]:
+                requests.append(Request(task_id, self.prompt(task), indices, self.settings.seed))
+        return requests
+
+
+def make_job(
+    benchmark: StrPath | Benchmark,
+    settings: SamplingSettings,
+    split: str | None,
+    tasks: Sequence[str | int],
+) -> Job:
+    loaded = load_benchmark(benchmark, split)
+    every = list(loaded.tasks.values())
+    return Job(
+        loaded, loaded.select(tasks) or every, settings, find_template(settings.prompt, every)
+    )
+
+
+def sample(
+    benchmark: StrPath | Benchmark,
+    settings: SamplingSettings,
+    out: StrPath,
+    *,
+    split: str | None = None,
+    tasks: Sequence[str | int] = (),
+) -> SamplingResult:
+    """Bring a sample file up to n samples for each task."""
+    return run_job(make_job(benchmark, settings, split, tasks), Path(out))
+
+
+def describe_job(job: Job, out: Path) -> str:
+    """A dry run, which contacts nothing."""
+    requests = job.missing(job.open(out))
+    count, prompt = sum(len(request.indices) for request in requests), job.prompt(job.tasks[0])
+    size = 16 if job.settings.url else job.settings.batch_size
+    fewest = sum(len(request.split(0, size)) for request in requests)
+    what = f"{fewest} batches"
+    if job.settings.url:
+        what = f"{fewest} requests ({count} where a server gives one reply to each)"
+    return (
+        f"{prompt}\n\nStop strings: {list(prompt.stop)}\n"
+        f"{count} samples to draw for {len(requests)} tasks, in {what}."
+    )
+
+
+def open_backend(settings: SamplingSettings) -> Backend:
+    if settings.url:
+        from .server import Server
+
+        return Server(settings, settings.url)
+    from .local import LocalModel
+
+    return LocalModel(settings)
+
+
+def run_job(job: Job, out: Path) -> SamplingResult:
+    with locked(out):
+        file = job.open(out)
+        requests = job.missing(file)
+        if requests:
+            backend = open_backend(job.settings)
+            _check_same_model(file, backend)
+            file.settings |= {"server": backend.about, "n": job.settings.n}
+            _draw(backend, requests, file)
+    total = sum(len(file.indices[task.problem.task_id]) for task in job.tasks)
+    _warn(job.settings, file)
+    return SamplingResult(
+        total,
+        sum(len(request.indices) for request in requests),
+        file.cut_off,
+        *(file.settings[key] for key in ("prompt_tokens", "completion_tokens", "retries")),
+    )
+
+
+def _check_same_model(file: SampleFile, backend: Backend) -> None:
+    """A server may move to another address between two sittings, but not to another model."""
+    earlier = file.settings.get("server") or backend.about
+    for key in ("kind", "serves", "revision", "dtype"):
+        if earlier.get(key) != backend.about.get(key):
+            raise InputError(
+                f"{file.path} was sampled from {earlier.get(key)}, not {backend.about.get(key)}. "
+                "Choose another --out."
+            )
+
+
+def _draw(backend: Backend, requests: list[Request], file: SampleFile) -> None:
+    pieces = [piece for request in requests for piece in request.split(0, backend.most_per_request)]
+    start = saved = time.monotonic()
+    tokens, has_begun = 0, False
+    with progress_bar("Sampling", sum(len(piece.indices) for piece in pieces), "samples") as bar:
+        try:
+            for answer in backend.answer_all(pieces):
+                if not has_begun:  # only now, so that a wrong key or model leaves no file behind
+                    file.prepare()
+                    has_begun = True
+                request = answer.request
+                file.append([
+                    {"task_id": request.task_id, "sample": index} | to_row(reply, request.prompt)
+                    for index, reply in zip(request.indices, answer.replies)
+                ])  # fmt: skip
+                for key in ("prompt_tokens", "completion_tokens", "retries"):
+                    file.settings[key] += getattr(answer, key)
+                tokens, now = tokens + answer.completion_tokens, time.monotonic()
+                bar.set_postfix_str(
+                    f"{tokens / max(now - start, 1e-3):.0f} tokens/s", refresh=False
+                )
+                bar.update(len(answer.replies))
+                if now > saved + _SAVE_EVERY:
+                    file.save_settings()
+                    saved = now
+        finally:
+            if has_begun:
+                file.save_settings()
+
+
+def _warn(settings: SamplingSettings, file: SampleFile) -> None:
+    later = sum(len(indices) - 1 for indices in file.indices.values() if indices)
+    new = sum(len(texts) - 1 for texts in file.texts.values() if texts)
+    if settings.temperature > 0 and later >= 4 and new <= _COPIES * later:
+        log.warning(
+            "Nearly all of each task's samples are copies. The server may be ignoring the "
+            "temperature, fixing a seed or caching replies."
+        )
+    if settings.logprobs and file.without_logprobs:
+        log.warning(
+            "%d samples have no log-probabilities: none came, or they did not fit the text. "
+            "`score` can add them.",
+            file.without_logprobs,
+        )

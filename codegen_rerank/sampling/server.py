@@ -1,0 +1,197 @@
+"""Any OpenAI-compatible server, as a back end."""
+
+import queue
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..errors import InputError, RunError, some
+from ..terminal import log
+from . import dialects
+from .dialects import Body, Dialect
+from .http import Client, Refused, public_url
+from .replies import Answer, Request, Token
+from .settings import SamplingSettings
+
+
+class Server:
+    def __init__(self, settings: SamplingSettings, url: str) -> None:
+        self._settings, self._url, self._root = settings, url, url.removesuffix("/v1")
+        self._client = Client(settings)
+        self._dialect, self.about = self._identify()
+        self.most_per_request = self._dialect.most_per_request
+        self._refused: set[str] = set()  # optional fields that this server has turned down
+        self._logprobs = settings.logprobs
+        if (
+            self._logprobs
+            and self._dialect.logprobs_after_temperature
+            and settings.temperature != 1
+        ):
+            self._logprobs = False
+            log.warning(
+                "%s gives log-probabilities after temperature, so none are kept. "
+                "`score` can add the model's own.",
+                self._dialect.name,
+            )
+
+    def _identify(self) -> tuple[Dialect, dict[str, Any]]:
+        listed = self._client.look_up(f"{self._url}/models").get("data")
+        models = {str(m.get("id")): m for m in listed or [] if isinstance(m, dict)}
+        model = models.get(self._settings.model) or next(iter(models.values()), {})
+        dialect = dialects.BY_OWNER.get(str(model.get("owned_by")), dialects.GENERIC)
+        version = None
+        if dialect is dialects.LLAMA_CPP:
+            version = self._client.look_up(f"{self._root}/props").get("build_info")
+        elif dialect is not dialects.GENERIC:
+            version = self._client.look_up(f"{self._root}/version").get("version")
+        elif "models" in self._client.look_up(f"{self._root}/api/tags"):
+            dialect = dialects.OLLAMA
+            version = self._client.look_up(f"{self._root}/api/version").get("version")
+        elif "text-generation" in str(
+            (info := self._client.look_up(f"{self._root}/info")).get("router")
+        ):
+            dialect, version = dialects.TGI, info.get("version")
+        about = {"kind": dialect.name, "url": public_url(self._url), "version": version}
+        if dialect in (dialects.LLAMA_CPP, dialects.TGI) and len(models) == 1:
+            about["serves"] = model.get("id")  # whatever name it is asked for
+            if self._settings.model not in models:
+                log.warning("This server ignores --model, and serves %s.", some(list(models)))
+        return dialect, about
+
+    def answer_all(self, requests: Sequence[Request]) -> Iterator[Answer]:
+        if self._dialect.prefill is None and any(request.prompt.assistant for request in requests):
+            raise InputError(
+                "this server cannot be given the start of a reply. Use another --prompt."
+            )
+        waiting: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
+        answers: queue.SimpleQueue[Answer | Exception] = queue.SimpleQueue()
+
+        def work() -> None:
+            while (request := waiting.get()) and not self._client.stopping.is_set():
+                try:
+                    answers.put(self._answer(request))
+                except Exception as error:
+                    answers.put(error)
+                    self._client.stopping.set()
+
+        for request in requests:
+            waiting.put(request)
+        # Daemon threads, so that an interrupt need not wait for the requests under way.
+        threads = [
+            threading.Thread(target=work, daemon=True) for _ in range(self._settings.concurrency)
+        ]
+        for thread in threads:
+            thread.start()
+        missing, failure = sum(len(request.indices) for request in requests), None
+        try:
+            while missing and failure is None:
+                answer = answers.get()
+                if isinstance(answer, Exception):
+                    failure = answer
+                    continue
+                missing -= len(answer.replies)
+                yield answer
+                for request in answer.request.split(len(answer.replies), self.most_per_request):
+                    waiting.put(request)
+        finally:
+            self._client.stopping.set()
+            for _ in threads:
+                waiting.put(None)
+        for thread in threads:  # the requests under way are paid for, so keep what they bring
+            thread.join()
+        yield from (late for late in _drained(answers) if isinstance(late, Answer))
+        if failure:
+            raise failure
+
+    def _answer(self, request: Request) -> Answer:
+        """Asks again without any optional field that the server names in a refusal."""
+        count = min(len(request.indices), self.most_per_request)
+        url, body = self._body(request, count)
+        read = dialects.read_ollama if self._dialect is dialects.OLLAMA else dialects.read_openai
+        try:
+            (replies, *usage), retries = self._client.post(url, body, read)
+        except Refused as refusal:
+            optional = [key for key in ("logprobs", "stop", "n", "max_tokens") if key in body]
+            named = [key for key in optional if re.search(rf"(?<![\w\\]){key}\b", refusal.reason)]
+            if "max_completion_tokens" not in refusal.reason and "max_tokens" in named:
+                named.remove("max_tokens")
+            named = [key for key in named if key not in self._settings.extra]
+            if (
+                refusal.status not in (400, 403, 422)
+                or not named
+                or self._dialect is dialects.OLLAMA
+            ):
+                raise
+            self._refused.add(named[0])
+            if named[0] == "n":
+                self.most_per_request = 1
+            return self._answer(request)
+        if len(replies) < count:
+            self.most_per_request = len(replies)
+        replies = [reply if self._logprobs else replace(reply, tokens=None) for reply in replies]
+        return Answer(request, replies[:count], usage[0], usage[1], retries)
+
+    def _body(self, request: Request, count: int) -> tuple[str, Body]:
+        settings, dialect, prompt = self._settings, self._dialect, request.prompt
+        fields = {
+            "model": settings.model,
+            "n": count if count > 1 else None,
+            "temperature": settings.temperature,
+            "top_p": None if dialect is dialects.TGI and settings.top_p == 1 else settings.top_p,
+            "max_tokens": settings.max_tokens,
+            "stop": list(prompt.stop[: dialect.most_stops]) or None,
+            "seed": request.seed,
+            **dialect.neutral,
+            **(dialect.prefill or {} if prompt.assistant else {}),
+        }
+        if dialect is dialects.OLLAMA:
+            route, body = dialects.ollama_request(prompt, fields | settings.extra, self._logprobs)
+            own = {key: value for key, value in settings.extra.items() if key in _OLLAMA_OUTER}
+            return self._root + route, body | own
+        route, body = dialects.openai_request(prompt, fields, self._logprobs)
+        if "max_tokens" in self._refused:
+            body["max_completion_tokens"] = settings.max_tokens
+        body = body | dict.fromkeys(self._refused.copy()) | dict(settings.extra)
+        return self._url + route, {key: value for key, value in body.items() if value is not None}
+
+    def likelihoods(self, context: str, texts: Sequence[str]) -> list[list[Token]]:
+        """By `echo`, which gives the prompt's own log-probabilities."""
+        cannot = RunError(
+            f"this server ({self._dialect.name}) does not score prompts. Use --local."
+        )
+        if not self._dialect.scores_prompts:
+            raise cannot
+        found = []
+        for text in texts:
+            body = {"model": self._settings.model, "prompt": context + text, "echo": True}
+            body |= {"max_tokens": 1, "logprobs": 1, "temperature": 1.0}
+            parsed, _ = self._client.post(f"{self._url}/completions", body, dialects.read_openai)
+            tokens = _within(parsed[0][0].tokens or [], context, text)
+            if tokens is None:
+                raise cannot
+            found.append(tokens)
+        return found
+
+
+_OLLAMA_OUTER = ("think", "format", "keep_alive")  # the other extra fields are `options` to it
+
+
+def _drained(items: queue.SimpleQueue[Any]) -> Iterator[Any]:
+    while not items.empty():
+        yield items.get()
+
+
+def _within(tokens: list[Token], context: str, text: str) -> list[Token] | None:
+    """The tokens of an echoed prompt that hold its text after the context, cut to that text."""
+    start = b"".join(data for data, _ in tokens).find((context + text).encode(errors="replace"))
+    if start < 0:
+        return None
+    start += len(context.encode(errors="replace"))
+    end, place, kept = start + len(text.encode(errors="replace")), 0, []
+    for data, logprob in tokens:
+        if place < end and place + len(data) > start:
+            kept.append((data[max(start - place, 0) : end - place], logprob))
+        place += len(data)
+    return kept
