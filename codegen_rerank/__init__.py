@@ -71,10 +71,10 @@ if TYPE_CHECKING:
     from .run_folder import Run as Run
     from .sample_sets import load_samples as load_samples
     from .samples import Sample as Sample
+    from .sampling.generated_tests import sample_tests as sample_tests
     from .sampling.likelihoods import score as score
     from .sampling.sampler import sample as sample
     from .sampling.settings import SamplingSettings as SamplingSettings
-    from .sampling.generated_tests import sample_tests as sample_tests
     from .tasks import Problem as Problem
     from .tasks import Task as Task
     from .training.recipe import TrainingSettings as TrainingSettings

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -31,9 +31,9 @@ class Benchmark:
     def is_plus(self) -> bool:
         return isinstance(next(iter(self.tasks.values())).tests, Inputs)
 
-    def find(self, spelling: str | int) -> str | None:
-        """A task's id, from `Mbpp/11`, `mbpp_11`, `11` and the like."""
-        return str(spelling) if spelling in self.tasks else self._ids.get(_loose(spelling))
+    @cached_property
+    def find(self) -> Callable[[str | int], str | None]:
+        return task_finder(self.tasks)
 
     def select(self, spellings: Iterable[str | int]) -> list[Task]:
         tasks = {}
@@ -44,12 +44,13 @@ class Benchmark:
             tasks[task_id] = self.tasks[task_id]
         return list(tasks.values())
 
-    @cached_property
-    def _ids(self) -> dict[str, str | None]:
-        ids: dict[str, str | None] = {}
-        for task_id in self.tasks:
-            ids[_loose(task_id)] = None if _loose(task_id) in ids else task_id  # None: ambiguous
-        return ids
+
+def task_finder(task_ids: Collection[str]) -> Callable[[str | int], str | None]:
+    """A function that gives a task's id from `Mbpp/11`, `mbpp_11`, `11` and the like."""
+    ids: dict[str, str | None] = {}
+    for task_id in task_ids:
+        ids[_loose(task_id)] = None if _loose(task_id) in ids else task_id  # None: ambiguous
+    return lambda spelling: str(spelling) if spelling in task_ids else ids.get(_loose(spelling))
 
 
 def _loose(spelling: str | int) -> str:
@@ -60,12 +61,16 @@ def benchmark_names() -> list[str]:
     return sorted(path.stem for path in bundled("datasets").glob("*.toml"))
 
 
+def published_name(spelling: str) -> str | None:
+    name = spelling.lower().replace("+", "-plus").replace("_", "-")
+    return name if name in benchmark_names() else None
+
+
 def load_benchmark(name: StrPath | Benchmark, split: str | None = None) -> Benchmark:
     """A benchmark by name, downloaded on first use, or the problems in a file."""
     if isinstance(name, Benchmark):
         return name
-    known = str(name).lower().replace("+", "-plus").replace("_", "-")
-    if known in benchmark_names():
+    if known := published_name(str(name)):
         return _load_published(known, split)
     if not Path(name).exists():
         raise unknown("benchmark or file", str(name), benchmark_names())

@@ -1,5 +1,6 @@
 """Metrics of one task, and intervals over tasks."""
 
+import functools
 import math
 import statistics
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def pass_at_k(n: int, c: int, k: int) -> float:
     """1 − C(n−c, k)/C(n, k): the chance that k of n samples, c of them correct, hold a correct one."""
     if not 1 <= k <= n:

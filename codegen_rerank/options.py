@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .errors import InputError
+from .errors import InputError, unknown
 from .files import StrPath
 
 DEFAULT_KS = (1, 5, 10, 100)
@@ -30,6 +30,8 @@ class Options:
 
     def __post_init__(self) -> None:
         check_time_limit(self.time_limit)
+        if self.extract not in ("auto", "none"):
+            raise unknown("extraction", self.extract, ("auto", "none"))
         counts = {"k": min(self.k or [1]), "subsample": self.subsample, "rounds": self.rounds}
         for name, count in counts.items():
             if count is not None and count < 1:

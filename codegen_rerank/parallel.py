@@ -39,7 +39,8 @@ def _forked(function: Callable[[int], R], shares: list[range]) -> Iterator[tuple
     import multiprocess.connection
 
     context = multiprocess.get_context("fork")
-    processes, remaining = [], {}
+    processes = []
+    remaining: dict[Any, int] = {}  # results to come from each pipe
 
     def work(share: range, writer: Any) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,13 +1,13 @@
 """What an evaluation will do. Making a plan checks all its input, before any program runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import run_folder
 from .benchmarks import Benchmark, load_benchmark
 from .candidates import Candidates
-from .errors import InputError, some
+from .errors import InputError, some, unknown
 from .files import StrPath
 from .graders import TextMetric
 from .options import DEFAULT_KS, Options
@@ -20,6 +20,7 @@ from .rerankers import (
     load_plugins,
     required_parameter,
 )
+from .rerankers.pool import Evidence
 from .rerankers.registry import Reranker
 from .sample_sets import SampleSet, load_samples
 from .samples import Sample
@@ -75,6 +76,31 @@ def make_plan(
     )
 
 
+def check_options(
+    benchmark: Benchmark, options: Options, gated: Sequence[str], n: int | None
+) -> None:
+    """What can be checked before there are samples, of which there will be n a task."""
+    load_plugins(options.plugins)
+    benchmark.select(options.tasks)
+    metrics = [metric.name for metric in _metrics(benchmark, options)]
+    if options.tests and not benchmark.is_text:
+        read_generated_tests(Path(options.tests), benchmark)
+    if n is not None:
+        _ks({"every task": n}, options, benchmark.is_text)
+    named = [*(options.reranker_names or []), options.against]
+    for name in named:
+        if name.lower() not in ("all", "none", ORACLE):
+            needs_tests = Evidence.GENERATED_TESTS in find_reranker(name).needs
+            if needs_tests and not options.tests:
+                raise InputError(f"the reranker {name!r} needs generated tests: give 'tests'")
+    for k in [] if benchmark.is_text else {1, *(options.k or DEFAULT_KS)}:
+        metrics += [f"pass@{k}", f"base_pass@{k}"] if benchmark.is_plus else [f"pass@{k}"]
+    for reranker, _, metric in (name.rpartition(" ") for name in gated):
+        _canonical(reranker or RANDOM)
+        if metric.lower() not in map(str.lower, metrics):
+            raise unknown("metric to gate", metric, metrics)
+
+
 def _benchmark_and_tests(
     samples: object, named: StrPath | Benchmark | None, options: Options
 ) -> tuple[Benchmark, Path | None]:
@@ -84,13 +110,13 @@ def _benchmark_and_tests(
         run = run_folder.Run(samples)
         tests_file = tests_file or run.file(run_folder.TESTS)
         if named is None:
-            return run_benchmark(run), tests_file
+            return _run_benchmark(run), tests_file
     if named is None:
         raise InputError("say which benchmark the samples are for, with --benchmark")
     return load_benchmark(named, options.split), tests_file
 
 
-def run_benchmark(run: run_folder.Run) -> Benchmark:
+def _run_benchmark(run: run_folder.Run) -> Benchmark:
     about = run.summary["benchmark"]
     own = run.file(run_folder.PROBLEMS)
     if own is None:

@@ -60,6 +60,20 @@ class Run:
     def is_text(self) -> bool:
         return "metrics" in self.summary
 
+    @property
+    def scale(self) -> float:
+        """What turns its figures into points, from 0 to 100."""
+        return 1.0 if self.is_text else 100.0
+
+    @property
+    def lead_metric(self) -> str:
+        return str(next(iter(self.summary["estimates"])))
+
+    @property
+    def sizes(self) -> str:
+        """The number of samples for each task, or its range."""
+        return " to ".join(map(str, dict.fromkeys(self.summary["n"].values())))
+
     def pass_at_k(self, k: int = 1, reranker: str | None = None) -> float:
         """From 0 to 1. With a reranker, its ranked pass@k."""
         source = self.summary["rerankers"][reranker] if reranker else self.summary

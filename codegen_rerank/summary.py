@@ -13,7 +13,7 @@ from .execution.settings import SandboxSettings
 from .execution.verdicts import Verdict
 from .execution.worker import Environment
 from .files import digest_of
-from .graders import CURVE, Statistics
+from .graders import CURVE, Statistics, TextGrader
 from .metrics import Estimate, mean
 from .plan import Plan
 from .rerankers import ORACLE, find_reranker
@@ -81,6 +81,8 @@ def summarise(
         row["rerankers"] = {
             n: {m: column[index] for m, column in values[n].items()} for n in rerankers
         }
+        if isinstance(own.grader, TextGrader):
+            row["alone"] = {name: mean(alone.tolist()) for name, alone in own.grader.alone.items()}
         row["reasons"] = {n: own.outcomes[n].reasons for n in rerankers if own.outcomes[n].reasons}
     sizes = [row["n"] for row in tasks]
     summary: Row = {
@@ -189,6 +191,7 @@ def _task(plan: Plan, task: Task, verdicts: dict[str, list[Verdict]]) -> Row:
     if verdicts:
         own = verdicts[problem.task_id]
         row["passed"] = sum(verdict.passed for verdict in own)
+        row["statuses"] = _most_first(verdict.status for verdict in own)
         if plan.benchmark.is_plus:
             row["base_passed"] = sum(bool(verdict.base_passed) for verdict in own)
     return row

@@ -10,6 +10,7 @@ import contextlib
 import json
 import pickle
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from . import rules
@@ -140,11 +141,13 @@ class InputSuite:
         with contextlib.suppress(Exception):  # an answer that cannot be compared is wrong
             if self._accepts(inputs[index], reply[1], expected, self._atol):
                 return None
-            if not self._atol and self._accepts(
-                inputs[index], reply[1], expected, _DEFAULT_TOLERANCE
+            is_close = self._accepts(inputs[index], reply[1], expected, _DEFAULT_TOLERANCE)
+            if (
+                is_close
+                and not self._atol
+                and any(map(rules.is_floats, chain([expected], earlier)))
             ):
-                if rules.is_floats(expected) or any(map(rules.is_floats, earlier)):
-                    return None
+                return None
         return Failed("wrong_answer", expected=show(expected), got=show(reply[1]))
 
     def _call(self, arguments: list[Any]) -> str:

@@ -36,7 +36,8 @@ class Process:
     def __init__(self, server: ForkServer, seconds: float, seconds_per_reply: float) -> None:
         self._server = server
         self._seconds, self._seconds_per_reply = seconds, seconds_per_reply
-        self._pid, (self._channel, self._printed) = server.spawn(math.ceil(seconds) + 1)
+        # The kernel's limit is the backstop. It counts in ticks, so it is set well past ours.
+        self._pid, (self._channel, self._printed) = server.spawn(math.ceil(2 * seconds) + 1)
         self._clock = (~self._pid << 3) | 2  # what clock_getcpuclockid gives
         os.set_blocking(self._channel, False)
         self._poll = select.poll()
@@ -155,7 +156,8 @@ class Process:
             return Failed("timeout")
         if code == -signal.SIGKILL:
             return Fault(
-                "a candidate's process was killed from outside, perhaps for lack of memory"
+                f"a candidate was killed from outside after {self.cpu_seconds:.2f} s, "
+                "perhaps for lack of memory"
             )
         if code < 0:
             return Failed("crash", message=signal.strsignal(-code) or f"signal {-code}")

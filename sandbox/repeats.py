@@ -34,7 +34,7 @@ _PURE.update(id(value) for name, value in vars(math).items() if callable(value) 
 
 def watch(loops: list[Loop]) -> None:
     def look(number: int, frame: types.FrameType | None) -> None:
-        frames = []
+        frames: list[types.FrameType] = []
         while frame and len(frames) < _MAX_DEPTH:
             frames.append(frame)
             frame = frame.f_back

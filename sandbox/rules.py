@@ -38,7 +38,7 @@ def _not_none(arguments: list[Any], got: Any, expected: Any, atol: float) -> boo
 def _pyramid_by_height(arguments: list[Any], got: Any, expected: Any, atol: float) -> bool:
     base, height = arguments
     area = round(base**2 + 2 * base * math.sqrt(base**2 / 4 + height**2))
-    return bool(got == expected or got == area)
+    return got in (expected, area)
 
 
 def _padded_digits(arguments: list[Any], got: Any, expected: Any, atol: float) -> bool:

@@ -32,7 +32,8 @@ def line(message: object) -> bytes:
 
 def containers(roots: Iterable[object]) -> list[Any]:
     """The mutable containers within `roots`, in an order that both sides agree on."""
-    found, seen, pending = [], set(), list(roots)
+    found: list[Any] = []
+    seen, pending = set(), list(roots)
     while pending:
         value = pending.pop()
         if isinstance(value, (list, dict, set, tuple, bytearray, collections.deque)):

@@ -65,6 +65,13 @@ def benchmark_options(required: bool) -> Decorator:
 
 
 overwrite_option = flag("--overwrite", "Replace an earlier result at --out.")
+format_option = option(
+    "--format",
+    "style",
+    type=choice("text", "csv", "markdown", "latex"),
+    default="text",
+    help="Of the table.",
+)
 tasks_option = listed("--tasks", help="Only these tasks.")
 extract_option = option(
     "--extract",

@@ -34,13 +34,7 @@ from .common import PATH, flag, listed, option, settings_from
 @option("--time-limit", type=float, metavar="SECONDS", help="3 a program, or 4 a plus input.")
 @flag("--all-tests", "Go on past the first failure, and record each test's result.")
 @common.sandbox_options
-@option(
-    "--format",
-    "style",
-    type=common.choice("text", "csv", "markdown", "latex"),
-    default="text",
-    help="Of the table.",
-)
+@common.format_option
 @common.overwrite_option
 def evaluate(
     samples: Path, benchmark: str | None, out: Path, style: str, overwrite: bool, **values: Any

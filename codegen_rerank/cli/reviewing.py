@@ -1,0 +1,150 @@
+"""Commands that compare runs and read them."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+import codegen_rerank as api
+
+from ..terminal import log, printable
+from . import common
+from .common import PATH, flag, listed, option, settings_from
+
+_gate_options = common.together(
+    option(
+        "--tolerance", type=float, metavar="POINTS", help="A smaller drop passes.  [default: 1]"
+    ),
+    option("--alpha", type=float, help="The chance of a false alarm.  [default: 0.005]"),
+    listed("--gate", "metrics", help="Gate only these, such as pass@1 or 'ucs pass@1'."),
+)
+
+
+@click.command()
+@click.argument("baselines", nargs=-1, required=True, type=PATH, metavar="BASELINE_RUN...")
+@click.argument("new", type=PATH, metavar="NEW_RUN")
+@_gate_options
+@option(
+    "--format",
+    "style",
+    type=common.choice("text", "markdown", "csv", "latex", "json", "junit"),
+    default="text",
+    help="Of the output.",
+)
+def compare(baselines: list[Path], new: Path, style: str, **values: Any) -> None:
+    """Test NEW_RUN against a baseline. Exits 3 on a regression, and 4 if they are not comparable.
+
+    Several baseline runs are pooled.
+    """
+    from ..views.differences import format_comparison, junit
+
+    comparison = api.compare(baselines, new, settings_from(api.Gate, values))
+    if style == "json":
+        print(json.dumps(comparison.to_json(), indent=2))
+    else:
+        print(
+            junit([(new.name, comparison)])
+            if style == "junit"
+            else format_comparison(comparison, style)
+        )
+    sys.exit(3 if comparison.is_regression else 0)
+
+
+@click.command()
+@click.argument("config", type=PATH)
+@flag("--check", "Only check the config.")
+def run(config: Path, check: bool) -> None:
+    """Do one night of CONFIG: sample, evaluate and compare each entry with its baseline."""
+    from ..nightly.runner import check_config, exit_status
+
+    if check:
+        for entry in check_config(config):
+            print(printable(repr(entry)))
+        return
+    outcomes = api.run_nightly(config)
+    print("\n\n".join(outcome.format() for outcome in outcomes))
+    sys.exit(exit_status(outcomes))
+
+
+@click.command()
+@click.argument("config", type=PATH)
+@option("--entry", help="Only this entry.")
+@listed(
+    "--night", "nights", kind=int, metavar="N", help="Pin these nights, as `history` numbers them."
+)
+@option("--last", type=int, default=1, metavar="N", help="Pin the last N nights, pooled.")
+def promote(config: Path, entry: str | None, nights: list[int] | None, last: int) -> None:
+    """Make the latest night, or others, the baseline."""
+    for name, numbers in api.promote(config, entry, nights=nights or (), last=last).items():
+        print(printable(f"{name}: the baseline is now night {', '.join(map(str, numbers))}"))
+
+
+@click.command()
+@click.argument("config", type=PATH)
+@option("--entry", help="Only this entry.")
+@common.format_option
+def history(config: Path, entry: str | None, style: str) -> None:
+    """Show the trend of CONFIG's nights. Its `out` folder can stand in for it."""
+    from ..views.trend import trend_table
+
+    print(trend_table(api.history(config, entry)).render(style))
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.argument("task")
+@flag("--all", "Show every distinct program.")
+def explain(run: Path, task: str, all: bool) -> None:
+    """Show one TASK's candidates by behaviour, their verdicts, and why each reranker chose."""
+    print(api.explain(run, task, every_program=all))
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, type=PATH, metavar="[BASELINE_RUN]... RUN")
+@option("--out", type=PATH, metavar="FILE", help="[default: RUN/report.html]")
+@_gate_options
+@common.overwrite_option
+def report(runs: list[Path], out: Path | None, overwrite: bool, **values: Any) -> None:
+    """Write one self-contained HTML page for RUN, or for its comparison with a baseline."""
+    *baselines, new = runs
+    subject = api.compare(baselines, new, settings_from(api.Gate, values)) if baselines else new
+    print(printable(str(api.report(subject, out, overwrite=overwrite))))
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@option(
+    "--format",
+    "style",
+    required=True,
+    type=common.choice(
+        *(
+            "human-eval",
+            "evalplus",
+            "top-picks",
+            "hard-negatives",
+            "text",
+            "csv",
+            "markdown",
+            "latex",
+        )
+    ),
+    help="Verdicts as another tool writes them, samples, rows for training, or the run's table.",
+)
+@option("--out", type=PATH, help="The file to write. A table is printed without it.")
+@option("--reranker", help="For top-picks. Without it, --out is a folder with a file for each.")
+@option("--top", type=int, default=1, metavar="K", help="For top-picks: how many a task.")
+@common.overwrite_option
+def export(run: Path, style: str, out: Path | None, **values: Any) -> None:
+    """Write RUN in another format."""
+    from ..views.tables import FORMATS
+
+    if out is None and style not in FORMATS:
+        raise click.UsageError(f"--format {style} needs --out")
+    if out is None:
+        print(api.format_run(api.Run(run), style))
+        return
+    for path in api.export(run, style, out, **values):
+        log.info("Wrote %s", path)

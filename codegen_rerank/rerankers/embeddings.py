@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cache import Cache
-from ..errors import import_extra
-from ..files import file_digest
+from ..errors import InputError, import_extra
+from ..files import file_digest, read_records
 from ..locations import cache_folder
 from ..tasks import Problem
 from ..training.provenance import refuse_seen_tasks
@@ -35,9 +35,20 @@ def load_encoder(name: str) -> Any:
     """Safetensors weights only, and no code from the model's folder."""
     library = import_extra("sentence_transformers", "e5")
     import_extra("transformers", "e5").logging.disable_progress_bar()
-    return library.SentenceTransformer(
-        name, trust_remote_code=False, model_kwargs={"use_safetensors": True}
-    )
+    _refuse_foreign_modules(Path(name) / "modules.json")
+    try:
+        return library.SentenceTransformer(
+            name, trust_remote_code=False, model_kwargs={"use_safetensors": True}
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot load {name}: {str(error)[:300]}") from None
+
+
+def _refuse_foreign_modules(listing: Path) -> None:
+    """Some releases of sentence-transformers import whatever a local folder names here."""
+    for module in read_records(listing) if listing.exists() else ():
+        if not module.get("type", str).startswith("sentence_transformers."):
+            raise module.error("it asks to run code of its own, which is never allowed")
 
 
 class _Embedder:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import itertools
 import secrets
 from collections.abc import Iterator, Sequence
@@ -40,6 +41,8 @@ class LocalModel:
         ends = self._model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self._context = getattr(self._model.config, "max_position_embeddings", None) or 1 << 30
+        parameters = inspect.signature(self._model.forward).parameters  # it varies with the release
+        self._cache_key = "cache" if "cache" in parameters else "past_key_values"
         self.about = {
             "kind": "transformers",
             "version": transformers.__version__,
@@ -78,7 +81,7 @@ class LocalModel:
 
     def _forward(self, ids: Any, cache: Any, **options: Any) -> Any:
         tensor = self._torch.as_tensor(ids, device=self._device)
-        return self._model(input_ids=tensor, past_key_values=cache, use_cache=True, **options)
+        return self._model(input_ids=tensor, use_cache=True, **{self._cache_key: cache}, **options)
 
     def _generate(self, request: Request, prompt_ids: list[int], output: Any) -> list["_Sequence"]:
         """All sequences share the prompt's pass, and each leaves the batch as it ends."""
@@ -86,7 +89,7 @@ class LocalModel:
         seed = secrets.randbits(31) if request.seed is None else request.seed
         generator = torch.Generator(self._device).manual_seed(seed)
         rows = [_Sequence(self._tokenizer, prompt_ids) for _ in request.indices]
-        active, cache = rows, copy.deepcopy(output.past_key_values)
+        active, cache = rows, copy.deepcopy(output[self._cache_key])
         cache.batch_repeat_interleave(len(rows))
         logits = output.logits[:, -1].expand(len(rows), -1)
         for remaining in reversed(
@@ -141,7 +144,7 @@ class LocalModel:
             for ids, first, text, offsets in zip(rows, firsts, texts, encoded["offset_mapping"]):
                 first, logprobs = max(first, 1), []
                 if first < len(ids):
-                    cache = start and copy.deepcopy(start.past_key_values)
+                    cache = start and copy.deepcopy(start[self._cache_key])
                     output = self._forward([ids[shared:-1]], cache, logits_to_keep=len(ids) - first)
                     wanted = self._torch.tensor(ids[first:], device=self._device)[:, None]
                     logprobs = (

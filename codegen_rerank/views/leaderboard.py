@@ -2,7 +2,7 @@
 
 from ..errors import some
 from ..run_folder import Row, Run
-from .tables import Table, markdown_text, one_line, points, with_interval
+from .tables import Table, document, points, with_interval
 
 _EVIDENCE = [  # from the least to the most
     *("text", "log-probabilities", "another model", "example inputs", "generated tests"),
@@ -11,18 +11,9 @@ _EVIDENCE = [  # from the least to the most
 _EVIDENCE_LABELS = {"log-probabilities": "logprobs", "example outputs": "examples"}
 
 
-def scale_of(summary: Row) -> float:
-    """What turns a run's figures into points, from 0 to 100."""
-    return 1.0 if "metrics" in summary else 100.0
-
-
-def lead_metric(summary: Row) -> str:
-    return str(next(iter(summary["estimates"])))
-
-
 def leaderboard(run: Run, split_intervals: bool = False) -> Table:
     summary = run.summary
-    scale, lead = scale_of(summary), lead_metric(summary)
+    scale, lead = run.scale, run.lead_metric
     metrics = sorted(summary["estimates"], key=lambda metric: metric == "mrr")
     headers = [_heading(metric, summary) for metric in metrics]
 
@@ -36,7 +27,7 @@ def leaderboard(run: Run, split_intervals: bool = False) -> Table:
     gain = f"gain over {summary['against']}"
     gain_headers = [gain, "95% low", "95% high"] if split_intervals else [f"{gain} [95%]"]
     rows = []
-    for name, about in ranked_rows(summary):
+    for name, about in ranked_rows(run):
         estimate, ratio = about["gain"][lead], about.get("score_ratio")
         gains = [with_interval(estimate, scale)]
         if split_intervals:
@@ -58,14 +49,14 @@ def leaderboard(run: Run, split_intervals: bool = False) -> Table:
     return Table([titles[i] for i in kept], [[row[i] for i in kept] for row in rows])
 
 
-def ranked_rows(summary: Row) -> list[tuple[str, Row]]:
+def ranked_rows(run: Run) -> list[tuple[str, Row]]:
     """Grouped by evidence, and best first within a group."""
 
     def place(item: tuple[str, Row]) -> tuple[list[int], float]:
         group = sorted(map(_EVIDENCE.index, item[1]["evidence"]), reverse=True)
-        return group, -item[1]["estimates"][lead_metric(summary)]["value"]
+        return group, -item[1]["estimates"][run.lead_metric]["value"]
 
-    return sorted(summary["rerankers"].items(), key=place)
+    return sorted(run.summary["rerankers"].items(), key=place)
 
 
 def _evidence(about: Row) -> str:
@@ -85,9 +76,8 @@ def _heading(metric: str, summary: Row) -> str:
 def title(run: Run) -> str:
     summary = run.summary
     model = (summary["sampling"] or {}).get("model")
-    sizes = " to ".join(map(str, dict.fromkeys(summary["n"].values())))
     name = summary["benchmark"]["name"]
-    return f"{f'{model} on ' if model else ''}{name}: {summary['tasks']} tasks, n = {sizes}"
+    return f"{f'{model} on ' if model else ''}{name}: {summary['tasks']} tasks, n = {run.sizes}"
 
 
 def subset_warning(run: Run) -> str | None:
@@ -122,12 +112,5 @@ def _counts(counts: dict[str, int], most: int) -> str:
 
 
 def format_run(run: Run, style: str = "text") -> str:
-    """The table, and in text and Markdown its title and notes too."""
-    table = leaderboard(run, split_intervals=style == "csv").render(style)
-    if style in ("csv", "latex"):
-        return table
-    heading = list(filter(None, [title(run), subset_warning(run)]))
-    if style == "markdown":
-        bold = (f"**{markdown_text(line)}**" for line in heading)
-        return "\n\n".join([*bold, table, "\n".join(f"- {markdown_text(n)}" for n in notes(run))])
-    return "\n".join([*map(one_line, heading), "", table, "", *map(one_line, notes(run))])
+    headings = list(filter(None, [title(run), subset_warning(run)]))
+    return document(headings, leaderboard(run, split_intervals=style == "csv"), notes(run), style)

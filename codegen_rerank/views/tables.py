@@ -40,7 +40,21 @@ class Table:
 
         layout = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}[style]
         sides = ["right" if self.is_numeric(i) else "left" for i in range(len(headers))]
-        return tabulate(rows, headers, layout, disable_numparse=True, colalign=rows and sides)
+        return tabulate(
+            rows, headers, layout, disable_numparse=True, colalign=sides if rows else None
+        )
+
+
+def document(headings: Sequence[str], table: Table, notes: Sequence[str], style: str) -> str:
+    """In CSV and LaTeX, the table alone."""
+    if style == "markdown":
+        bold = (f"**{markdown_text(line)}**" for line in headings)
+        items = "\n".join(f"- {markdown_text(note)}" for note in notes)
+        return "\n\n".join([*bold, table.render(style), items]).strip()
+    if style == "text":
+        lines = [*map(one_line, headings), "", table.render(), "", *map(one_line, notes)]
+        return "\n".join(lines).strip()
+    return table.render(style)
 
 
 def one_line(text: str) -> str:

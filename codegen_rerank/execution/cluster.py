@@ -1,0 +1,113 @@
+"""Jobs on a Ray cluster: each Ray worker process keeps one sandbox worker warm, on its own node."""
+
+import functools
+import os
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+from ..errors import Error, RunError, import_extra
+from ..files import digest_of
+from .crew import Crew, Reply, Suite
+from .settings import SandboxSettings
+from .worker import Environment, worker_sources
+
+_RETRIES = 10  # of a job whose node or process has died
+
+Identity = tuple[Environment, str]  # with a checksum of the worker's source
+
+
+class Cluster:
+    def __init__(self, settings: SandboxSettings) -> None:
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        ray = self._ray = import_extra("ray", "ray")
+        self._owns_connection = not ray.is_initialized()
+        self._settings = replace(settings, ray=None, workers=1)
+        self._running: set[Any] = set()
+        try:
+            if self._owns_connection:
+                ray.init(settings.ray, logging_level="error", log_to_driver=False)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise RunError(f"cannot reach Ray at {settings.ray}: {str(error)[:200]}") from None
+        try:
+            nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+            self._identity = self._agreed_identity(nodes)
+        except BaseException:
+            self.close()
+            raise
+        self.environment = replace(self._identity[0], kind=f"{self._identity[0].kind} on Ray")
+        self.size = settings.workers or int(sum(node["Resources"]["CPU"] for node in nodes))
+        self._task = ray.remote(max_retries=_RETRIES, retry_exceptions=[RunError])(_run)
+
+    def submit(self, suite: Suite, programs: list[str]) -> Future[Reply]:
+        reference = self._task.remote(self._settings, self._identity, suite, programs)
+        self._running.add(reference)
+        outcome: Future[Reply] = Future()
+
+        def settle(done: Future[Reply]) -> None:
+            self._running.discard(reference)
+            if error := done.exception():
+                outcome.set_exception(_ours(error))
+            else:
+                outcome.set_result(done.result())
+
+        reference.future().add_done_callback(settle)
+        return outcome
+
+    def close(self) -> None:
+        for reference in self._running.copy():
+            self._ray.cancel(reference, force=True)
+        if self._owns_connection:
+            self._ray.shutdown()  # which ends its worker processes, and with them their sandboxes
+
+    def _agreed_identity(self, nodes: list[dict[str, Any]]) -> Identity:
+        if not nodes:
+            raise RunError("the Ray cluster has no node with a CPU")
+        pinned = import_extra(
+            "ray.util.scheduling_strategies", "ray"
+        ).NodeAffinitySchedulingStrategy
+        task = self._ray.remote(_identify)
+        asked = [
+            task.options(scheduling_strategy=pinned(node["NodeID"], soft=False)) for node in nodes
+        ]
+        try:
+            identities: list[Identity] = self._ray.get(
+                [one.remote(self._settings) for one in asked]
+            )
+        except self._ray.exceptions.RayError as error:
+            raise _ours(error) from None
+        for identity in identities:
+            _require_same(identities[0], identity)
+        if identities[0][1] != digest_of(worker_sources()):
+            raise RunError("the nodes have another release of codegen-rerank than this machine")
+        return identities[0]
+
+
+def _ours(error: BaseException) -> Error:
+    cause = getattr(error, "cause", None)
+    return (
+        cause if isinstance(cause, Error) else RunError(f"Ray failed: {str(cause or error)[:300]}")
+    )
+
+
+def _require_same(agreed: Identity, found: Identity) -> None:
+    if replace(found[0], kind=agreed[0].kind) != agreed[0] or found[1] != agreed[1]:
+        first, second = (
+            f"Python {environment.python} with {environment.libraries}, worker {source[:8]}"
+            for environment, source in (agreed, found)
+        )
+        raise Error(f"the nodes' sandboxes differ: one has {first}, and another {second}")
+
+
+@functools.cache
+def _crew(settings: SandboxSettings) -> Crew:
+    return Crew(settings)
+
+
+def _identify(settings: SandboxSettings) -> Identity:
+    return _crew(settings).environment, digest_of(worker_sources())
+
+
+def _run(settings: SandboxSettings, agreed: Identity, suite: Suite, programs: list[str]) -> Reply:
+    _require_same(agreed, _identify(settings))  # a node may have joined since the start
+    return _crew(settings).submit(suite, programs).result()

@@ -1,0 +1,142 @@
+"""The nightly config. Its keys are the fields of the settings classes, so the two cannot drift."""
+
+import collections.abc
+import re
+import types
+import typing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..benchmarks import published_name
+from ..comparison import Gate
+from ..errors import InputError
+from ..execution.settings import SandboxSettings
+from ..files import Record, read_toml
+from ..options import Options
+from ..run_folder import Row
+from ..sampling.prompts import NAMES
+from ..sampling.settings import SamplingSettings
+
+_SECTIONS = {
+    "sample": SamplingSettings,
+    "evaluate": Options,
+    "sandbox": SandboxSettings,
+    "gate": Gate,
+}
+_NAME = re.compile(r"\w[\w.+-]{0,99}")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    benchmark: str
+    samples: Path | None  # a file that something else writes each night
+    sampling: SamplingSettings | None
+    options: Options
+    sandbox: SandboxSettings
+    gate: Gate
+
+
+@dataclass(frozen=True)
+class Config:
+    out: Path
+    entries: list[Entry]
+
+
+def read_config(path: Path) -> Config:
+    """Paths in it are relative to its folder. A section at the top gives every entry's defaults."""
+    top = _checked(read_toml(path), ["out", "entry", *_SECTIONS])
+    for section in _SECTIONS:
+        _section(top, section)
+    rows = top.get("entry", list, default=[])
+    entries = [
+        _entry(top, Record.of(f"{path}, entry {i}", row), path.parent)
+        for i, row in enumerate(rows, 1)
+    ]
+    if not entries:
+        raise top.error("it has no [[entry]]")
+    names = [entry.name.lower() for entry in entries]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise top.error(f"two entries have the name {repeated!r}")
+    return Config(_path(path.parent, top.get("out", str, default="nightly")), entries)
+
+
+def _checked(row: Record, known: list[str]) -> Record:
+    """With each key in lower case, and underscores for the command line's hyphens."""
+    values: dict[str, Any] = {}
+    for key, value in row.values.items():
+        if values.setdefault(key.strip().lower().replace("-", "_"), value) != value:
+            raise row.error(f"{key!r} is given twice")
+    checked = Record(row.where, values)
+    checked.allow_only(known)
+    return checked
+
+
+def _section(row: Record, name: str) -> Row:
+    hints = typing.get_type_hints(_SECTIONS[name])
+    section = _checked(
+        Record(f"{row.where}, [{name}]", row.get(name, dict, default={})), list(hints)
+    )
+    for key, value in section.values.items():
+        if not _fits(value, hints[key]):
+            raise section.error(f"{key!r} must be {_described(hints[key])}, not {value!r:.40}")
+    return section.values
+
+
+def _entry(top: Record, row: Record, folder: Path) -> Entry:
+    row = _checked(row, ["name", "benchmark", "samples", *_SECTIONS])
+    name, benchmark = row.get("name", str).strip(), row.get("benchmark", str).strip()
+    if not _NAME.fullmatch(name):
+        raise row.error("'name' names a folder, so use letters, digits, '.', '-' and '_'")
+    sample, evaluate, sandbox, gate = (_section(top, key) | _section(row, key) for key in _SECTIONS)
+    if "samples" in row and "sample" in row:
+        raise row.error("give either 'samples' or [entry.sample], not both")
+    if "samples" not in row and "model" not in sample:
+        raise row.error("give 'samples', a file, or a 'model' under [entry.sample]")
+    if sample.get("prompt", "chat").lower() not in NAMES:
+        sample["prompt"] = str(_path(folder, sample["prompt"]))
+    if "model" in sample and sample["model"].startswith("."):
+        sample["model"] = str(_path(folder, sample["model"]))
+    if "tests" in evaluate:
+        evaluate["tests"] = _path(folder, evaluate["tests"])
+    evaluate["plugins"] = [_path(folder, plugin) for plugin in evaluate.get("plugins", [])]
+    try:
+        return Entry(
+            name,
+            published_name(benchmark) or str(_path(folder, benchmark)),
+            _path(folder, row.get("samples", str)) if "samples" in row else None,
+            None if "samples" in row else SamplingSettings(**sample),
+            Options(**evaluate),
+            SandboxSettings(**sandbox),
+            Gate(**gate),
+        )
+    except InputError as error:
+        raise row.error(str(error)) from None
+
+
+def _path(folder: Path, text: str) -> Path:
+    return folder / Path(text).expanduser()
+
+
+def _fits(value: object, hint: Any) -> bool:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):
+        return any(_fits(value, argument) for argument in arguments)
+    if origin is collections.abc.Sequence:
+        return isinstance(value, list) and all(_fits(item, arguments[0]) for item in value)
+    if origin is collections.abc.Mapping:
+        return isinstance(value, dict)
+    return type(value) is hint or (hint is float and type(value) is int)
+
+
+def _described(hint: Any) -> str:
+    examples = {
+        "a string": "",
+        "an integer": 1,
+        "a number": 0.5,
+        "true or false": True,
+        "a table": {},
+    }
+    examples |= {"a list of strings": [""], "a list of integers": [1]}
+    return " or ".join(name for name, example in examples.items() if _fits(example, hint))

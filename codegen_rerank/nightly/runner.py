@@ -1,0 +1,182 @@
+"""`run`: for each entry of a config, sample, evaluate, and compare with the baseline."""
+
+import shutil
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..benchmarks import load_benchmark
+from ..comparison import Comparison, compare
+from ..errors import Error, InputError, NotComparableError
+from ..evaluation import evaluate
+from ..files import StrPath, digest_of, locked, write_json, write_text
+from ..plan import check_options
+from ..run_folder import SUMMARY, Run
+from ..sampling.sampler import Job, make_job, run_job
+from ..terminal import log
+from ..views.differences import format_comparison, junit
+from ..views.leaderboard import format_run
+from ..views.reports import report
+from ..views.tables import markdown_text, one_line
+from .config import Entry, read_config
+from .nights import BASELINE, RUN, Night, Nights
+
+_SAMPLES = "samples.jsonl"
+_STALE_SECONDS = 36 * 3600  # long enough for the next night to finish what one began
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One entry's night: an error, or a run with its comparison if there was a baseline."""
+
+    name: str
+    run: Run | None = None
+    comparison: Comparison | None = None
+    error: Error | None = None
+
+    @property
+    def exit_status(self) -> int:
+        if self.error:
+            return self.error.exit_status
+        return 3 if self.comparison and self.comparison.is_regression else 0
+
+    def format(self, style: str = "text") -> str:
+        if self.comparison:
+            return format_comparison(self.comparison, style, self.name)
+        plain = markdown_text if style == "markdown" else one_line
+        if self.run is None:
+            return plain(f"{self.name}: FAILED: {self.error}")
+        heading = plain(f"{self.name}: no baseline yet, so this night is pinned as the baseline.")
+        return f"{heading}\n\n{format_run(self.run, style)}"
+
+
+def exit_status(outcomes: list[Outcome]) -> int:
+    """A regression outranks any failure, as it is what the night is for."""
+    return next(
+        (status for status in (3, 1, 2, 4) if status in [o.exit_status for o in outcomes]), 0
+    )
+
+
+def check_config(config: StrPath) -> list[Entry]:
+    """Find every mistake that can be found before any work."""
+    entries = read_config(Path(config)).entries
+    for entry in entries:
+        try:
+            benchmark = load_benchmark(entry.benchmark, entry.options.split)
+            n = _job(entry, 0).settings.n if entry.sampling else None
+            check_options(benchmark, entry.options, entry.gate.metrics, n)
+        except InputError as error:
+            raise InputError(f"{config}, entry {entry.name!r}: {error}") from None
+    return entries
+
+
+def run_nightly(config: StrPath) -> list[Outcome]:
+    """Also writes `summary.md` and `junit.xml` in the config's `out` folder."""
+    out, outcomes = read_config(Path(config)).out, []
+    for entry in check_config(config):
+        log.info("Entry %s", entry.name)
+        try:
+            with locked(out / entry.name / BASELINE):
+                outcomes.append(_run_entry(entry, Nights(out / entry.name)))
+        except (Error, OSError) as error:
+            outcomes.append(
+                Outcome(entry.name, error=error if isinstance(error, Error) else Error(error))
+            )
+    write_text(out / "summary.md", "\n\n".join(o.format("markdown") for o in outcomes) + "\n")
+    write_text(
+        out / "junit.xml",
+        junit((o.name, str(o.error) if o.error else o.comparison) for o in outcomes),
+    )
+    return outcomes
+
+
+def _job(entry: Entry, night: int) -> Job:
+    assert entry.sampling
+    seed = entry.sampling.seed
+    settings = replace(
+        entry.sampling, seed=None if seed is None else seed + night
+    )  # fresh each night
+    return make_job(entry.benchmark, settings, entry.options.split, entry.options.tasks)
+
+
+def _run_entry(entry: Entry, nights: Nights) -> Outcome:
+    number = nights.tonight()
+    if entry.sampling and not _can_resume(_job(entry, number), nights.path(number) / _SAMPLES):
+        number += 1
+    folder = nights.path(number)
+    if entry.sampling:
+        run_job(_job(entry, number), folder / _SAMPLES)
+    samples = entry.samples or folder / _SAMPLES
+    run = evaluate(
+        samples, entry.benchmark, folder / RUN, entry.options, sandbox=entry.sandbox, overwrite=True
+    )
+    night = Night(number, run.summary["finished"], run.lead_metric, _lead(run), None, None, "first")
+    comparison = None
+    if pinned := [own for own in nights.baseline() if own != number]:
+        try:
+            baselines = [_under_protocol_of(run, nights.path(own), entry) for own in pinned]
+            comparison = compare(baselines, run, entry.gate)
+        except NotComparableError as error:
+            nights.finish(replace(night, outcome="not comparable"))
+            raise NotComparableError(f"{error} `promote` makes this night the baseline.") from None
+        first = next(change for change in comparison.changes if change.metric == run.lead_metric)
+        outcome = "regression" if comparison.is_regression else "ok"
+        night = replace(
+            night,
+            difference=first.difference,
+            margin=first.high - first.difference,
+            outcome=outcome,
+        )
+        write_json(folder / "comparison.json", comparison.to_json())
+    else:
+        nights.pin([number])
+    trend = [*nights.finished(), replace(night, is_baseline=not pinned)]
+    report(comparison or run, folder / "report.html", trend=trend, overwrite=True)
+    shutil.copyfile(folder / "report.html", nights.folder / "report.html")
+    nights.finish(night)
+    return Outcome(entry.name, run, comparison)
+
+
+def _can_resume(job: Job, samples: Path) -> bool:
+    """Not if the settings have changed, nor after so long that the model may have."""
+    try:
+        job.open(samples)
+    except InputError:
+        return False
+    return not samples.exists() or time.time() - samples.stat().st_mtime < _STALE_SECONDS
+
+
+def _lead(run: Run) -> float:
+    return float(run.scale * run.summary["estimates"][run.lead_metric]["value"])
+
+
+def _under_protocol_of(new: Run, night: Path, entry: Entry) -> Run:
+    """A pinned night's run, judged again if the judge, its environment or the rerankers changed."""
+
+    def how(run: Run) -> object:
+        versions = {name: about["version"] for name, about in run.summary["rerankers"].items()}
+        return [run.summary["protocol"], versions, run.summary["subsample"]]
+
+    stored = Run(night / RUN)
+    old, now = stored.summary["protocol"], new.summary["protocol"]
+    if how(stored) == how(new) or any(old[key] != now[key] for key in ("benchmark", "tasks")):
+        return stored
+    again = night / f"rejudged-{digest_of(how(new))[:8]}"
+    if (again / SUMMARY).exists():
+        return Run(again)
+    log.info("Judging the baseline's samples again, as the protocol or the rerankers have changed")
+    try:
+        return evaluate(stored.path, entry.benchmark, again, entry.options, sandbox=entry.sandbox)
+    except InputError:  # its samples are too few, or lack the evidence, for tonight's rerankers
+        plain = replace(
+            entry.options,
+            rerankers="none",
+            k=None,
+            subsample=None,
+            rounds=None,
+            against="random",
+            min_samples=1,
+        )
+        return evaluate(
+            stored.path, entry.benchmark, again, plain, sandbox=entry.sandbox, overwrite=True
+        )

@@ -1,0 +1,51 @@
+"""What a run has to teach: for each task, the programs that passed and their hardest negatives."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ..errors import InputError
+from ..rerankers.consistency import gsc, settled
+from ..rerankers.pool import words
+from ..rerankers.vectors import ngram_vectors
+from ..run_folder import Row, Run
+from ..tasks import Problem
+
+
+@dataclass(frozen=True)
+class Example:
+    problem: Problem
+    positives: list[str]
+    negatives: list[str]  # failed siblings, by falling GSC: those that a reranker would trust
+
+
+def problem_of(task: Row) -> Problem:
+    return Problem(*(task[field.name] for field in fields(Problem)))
+
+
+def examples_of(runs: Iterable[Run]) -> list[Example]:
+    """One for each task that has both kinds of sample, over all the runs."""
+    pools: dict[Problem, list[tuple[str, bool]]] = {}
+    for run in runs:
+        if run.is_text:
+            raise InputError(f"{run.path} is a text run, which has no verdicts to learn from")
+        problems = {task_id: problem_of(task) for task_id, task in run.tasks.items()}
+        for row in run.everything():
+            if row["code"].strip():
+                pools.setdefault(problems[row["task_id"]], []).append((row["code"], row["passed"]))
+    examples = []
+    for problem, pool in sorted(pools.items(), key=lambda item: repr(item[0])):
+        pool.sort()
+        vectors = ngram_vectors([words(code) for code, _ in pool]).normalised()
+        order = np.argsort(-settled(gsc(vectors.dot_products())), kind="stable")
+        passing = dict.fromkeys(pool[i][0] for i in order if pool[i][1])
+        failing = dict.fromkeys(pool[i][0] for i in order if pool[i][0] not in passing)
+        if passing and failing:
+            examples.append(Example(problem, list(passing), list(failing)))
+    if not examples:
+        raise InputError(
+            "no task here has both a passing and a failing sample, so there is nothing to learn "
+            "from. Use runs with more samples a task, or a higher temperature."
+        )
+    return examples

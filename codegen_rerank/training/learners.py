@@ -1,0 +1,191 @@
+"""The two models that `train` fits. This module needs the `e5` extra."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+import transformers
+
+from ..errors import InputError
+from ..metrics import mean
+from ..rerankers.embeddings import KEPT_WITHIN, load_encoder, passage, query
+from ..terminal import progress_bar
+from .examples import Example
+
+if TYPE_CHECKING:
+    from .recipe import TrainingSettings
+
+_TAU = 0.01
+_CONTRASTIVE_WEIGHT = 0.2  # beside distillation
+_RIVALS = 1000  # for the consistency filter
+_AT_ONCE = 8  # texts of like length, so that little is spent on padding
+
+Group = tuple[str, list[str]]  # a query, then its positive and its hard negatives
+Tensor = Any
+
+
+class _Learner:
+    def __init__(self, settings: "TrainingSettings", model: Any) -> None:
+        torch.manual_seed(settings.seed)
+        device = settings.device or ("cuda" if torch.cuda.is_available() else "cpu")
+        self._settings, self._device, self._model = settings, device, model.to(device).eval()
+        self._random = random.Random(settings.seed)
+
+    def scores(self, groups: Sequence[Group]) -> list[Tensor]:
+        raise NotImplementedError
+
+    def loss(self, groups: Sequence[Group], teacher: "_Learner | None") -> Tensor:
+        raise NotImplementedError
+
+    def learn(self, examples: list[Example], teacher: "_Learner | None", label: str) -> None:
+        steps = self._settings.steps
+        optimiser = torch.optim.AdamW(self._model.parameters(), self._settings.learning_rate)
+        schedule = transformers.get_linear_schedule_with_warmup(optimiser, steps // 10, steps)
+        with progress_bar(label, steps, "steps") as bar:
+            for _, groups in zip(range(steps), self._batches(examples)):
+                loss = self.loss(groups, teacher)
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)
+                optimiser.step()
+                schedule.step()
+                optimiser.zero_grad()
+                bar.set_postfix_str(f"loss {loss.item():.3f}", refresh=False)
+                bar.update()
+
+    def validate(self, examples: list[Example]) -> float:
+        """Ranked pass@1 over each task's distinct programs."""
+        hits = []
+        with torch.no_grad():
+            for example in examples:
+                codes = example.positives + example.negatives
+                (scores,) = self.scores([(query(example.problem), list(map(passage, codes)))])
+                hits.append(
+                    (torch.nonzero(scores == scores.max()) < len(example.positives))
+                    .float()
+                    .mean()
+                    .item()
+                )
+        return mean(hits)
+
+    def _batches(self, examples: list[Example]) -> Iterator[list[Group]]:
+        """No task comes twice in a batch, where its own positive would count as a negative."""
+        size, count = self._settings.batch_size, self._settings.hard_negatives
+        while True:
+            order = self._random.sample(examples, len(examples))
+            for start in range(0, max(len(order) - size, 0) + 1, size):
+                batch = []
+                for example in order[start : start + size]:
+                    hardest = example.negatives[: 2 * count]
+                    negatives = self._random.sample(hardest, min(count, len(hardest)))
+                    codes = [self._random.choice(example.positives), *negatives]
+                    batch.append((query(example.problem), list(map(passage, codes))))
+                yield batch
+
+    def _run(self, tokenizer: Any, forward: Any, *columns: list[str]) -> Tensor:
+        """`forward` of each text, or pair of texts."""
+        rows = [[text.encode(errors="replace").decode() for text in row] for row in zip(*columns)]
+        order = sorted(range(len(rows)), key=lambda i: sum(map(len, rows[i])))
+        outputs = []
+        for start in range(0, len(order), _AT_ONCE):
+            texts = map(list, zip(*(rows[i] for i in order[start : start + _AT_ONCE])))
+            limit = self._settings.max_tokens
+            inputs = tokenizer(
+                *texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"
+            )
+            outputs.append(forward(dict(inputs.to(self._device))))
+        return torch.cat(outputs)[torch.tensor(order).argsort()]
+
+
+class Student(_Learner):
+    """E5: the score is cos(query, passage) / τ."""
+
+    def __init__(self, settings: "TrainingSettings") -> None:
+        super().__init__(settings, load_encoder(settings.base_model))
+
+    def scores(self, groups: Sequence[Group]) -> list[Tensor]:
+        return self._own_columns(self._table(groups), groups)
+
+    def loss(self, groups: Sequence[Group], teacher: _Learner | None) -> Tensor:
+        """InfoNCE against every passage of the batch; with a teacher, KL(teacher ‖ student) too."""
+        table = self._table(groups)
+        sizes = torch.tensor([len(passages) for _, passages in groups], device=self._device)
+        contrastive = torch.nn.functional.cross_entropy(table, sizes.cumsum(0) - sizes)
+        if teacher is None:
+            return contrastive
+        with torch.no_grad():
+            targets = [scores.log_softmax(0) for scores in teacher.scores(groups)]
+        pairs = zip(targets, self._own_columns(table, groups))
+        divergence = sum((t.exp() * (t - own.log_softmax(0))).sum() for t, own in pairs)
+        return divergence / len(groups) + _CONTRASTIVE_WEIGHT * contrastive
+
+    def consistent(self, examples: list[Example]) -> list[Example]:
+        """Keep a positive only if it ranks in the top 2 for its task among other tasks' passages."""
+        groups = [(query(e.problem), list(map(passage, e.positives))) for e in examples]
+        owners = torch.tensor([i for i, e in enumerate(examples) for _ in e.positives])
+        rivals = torch.tensor(self._random.sample(range(len(owners)), min(_RIVALS, len(owners))))
+        with torch.no_grad():
+            queries = self._embed([text for text, _ in groups]).cpu()
+            passages = self._embed([text for _, own in groups for text in own]).cpu()
+        kept = []
+        for i, example in enumerate(examples):
+            own, others = (
+                passages[owners == i] @ queries[i],
+                passages[rivals[owners[rivals] != i]] @ queries[i],
+            )
+            ahead = (others[None] > own[:, None]).sum(1).tolist()
+            if positives := [
+                code for code, count in zip(example.positives, ahead) if count < KEPT_WITHIN
+            ]:
+                kept.append(replace(example, positives=positives))
+        return kept
+
+    def save(self, folder: Path) -> None:
+        self._model.max_seq_length = self._settings.max_tokens
+        self._model.save(str(folder), create_model_card=False)
+
+    def _embed(self, texts: list[str]) -> Tensor:
+        vectors = self._run(
+            self._model.tokenizer, lambda inputs: self._model(inputs)["sentence_embedding"], texts
+        )
+        return torch.nn.functional.normalize(vectors)
+
+    def _table(self, groups: Sequence[Group]) -> Tensor:
+        passages = self._embed([text for _, own in groups for text in own])
+        return self._embed([text for text, _ in groups]) @ passages.T / _TAU
+
+    @staticmethod
+    def _own_columns(table: Tensor, groups: Sequence[Group]) -> list[Tensor]:
+        blocks = table.split([len(passages) for _, passages in groups], dim=1)
+        return [block[row] for row, block in enumerate(blocks)]
+
+
+class Teacher(_Learner):
+    """A cross-encoder, which reads the task and a candidate together."""
+
+    def __init__(self, settings: "TrainingSettings") -> None:
+        name = settings.teacher_model
+        torch.manual_seed(settings.seed)  # for a model that has no scoring head yet
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(
+                name, trust_remote_code=False
+            )
+            model = transformers.AutoModelForSequenceClassification.from_pretrained(
+                name, num_labels=1, trust_remote_code=False, use_safetensors=True
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot load {name}: {str(error)[:300]}") from None
+        super().__init__(settings, model)
+
+    def scores(self, groups: Sequence[Group]) -> list[Tensor]:
+        queries = [text for text, own in groups for _ in own]
+        passages = [text for _, own in groups for text in own]
+        scores = self._run(
+            self._tokenizer, lambda inputs: self._model(**inputs).logits[:, 0], queries, passages
+        )
+        return list(scores.split([len(own) for _, own in groups]))
+
+    def loss(self, groups: Sequence[Group], teacher: _Learner | None) -> Tensor:
+        return -sum(scores.log_softmax(0)[0] for scores in self.scores(groups)) / len(groups)

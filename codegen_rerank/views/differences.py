@@ -1,0 +1,98 @@
+"""A comparison in words, as a table, and as JUnit XML."""
+
+import json
+import xml.etree.ElementTree as ET
+from collections.abc import Iterable
+
+from ..comparison import Change, Comparison
+from ..errors import some
+from .tables import Table, document, one_line, points
+
+
+def verdict(comparison: Comparison) -> str:
+    dropped = [
+        f"{c.metric} ({points(c.difference, 1, True)})"
+        for c in comparison.changes
+        if c.is_regression
+    ]
+    return f"REGRESSION in {some(dropped, 4)}" if dropped else "No regression"
+
+
+def changes_table(comparison: Comparison) -> Table:
+    def row(change: Change) -> list[str]:
+        value, low, high = (
+            points(x, 1, True) for x in (change.difference, change.low, change.high)
+        )
+        result = "REGRESSION" if change.is_regression else "ok" if change.alpha else "not gated"
+        figures = [points(change.baseline, 1), points(change.new, 1), f"{value} [{low}, {high}]"]
+        return [
+            change.metric,
+            *figures,
+            f"{change.p_value:.4f}",
+            points(change.detectable, 1),
+            result,
+        ]
+
+    headers = ["metric", "baseline", "new", "difference [95%]", "p", "detects a drop of", "gate"]
+    return Table(headers, list(map(row, comparison.changes)))
+
+
+def findings(comparison: Comparison) -> list[str]:
+    """What may explain a change, and how much the gate could see."""
+    found = [
+        f"Changed {key}: {json.dumps(before)[:100]} → {json.dumps(after)[:100]}"
+        for key, before, after in comparison.settings
+    ]
+    for key, label in (("empty", "Empty replies"), ("cut_off", "Cut-off replies")):
+        if any(shares := comparison.replies[key]):
+            found.append(f"{label}: {shares[0]:.1f}% → {shares[1]:.1f}%")
+    for label, task_ids in (("Broke", comparison.broke), ("Fixed", comparison.fixed)):
+        if task_ids:
+            found.append(f"{label} ({len(task_ids)}): {some(task_ids, 10)}")
+    if comparison.worse:
+        drops = [f"{t.task_id} ({t.baseline:.0f} → {t.new:.0f})" for t in comparison.worse]
+        found.append(f"Largest drops: {some(drops)}")
+    gate = comparison.gate
+    first = next(change for change in comparison.changes if change.alpha)
+    found.append(
+        f"The gate fails on a significant drop of over {gate.tolerance:g} points, with a false "
+        f"alarm at most {100 * gate.alpha:g}% of the time. These runs would catch a drop of "
+        f"{first.detectable:.1f} points in {first.metric} 9 times in 10."
+    )
+    return found
+
+
+def format_comparison(comparison: Comparison, style: str = "text", name: str = "") -> str:
+    heading = f"{name}: {verdict(comparison)}" if name else verdict(comparison)
+    return document([heading], changes_table(comparison), findings(comparison), style)
+
+
+def junit(outcomes: Iterable[tuple[str, Comparison | str | None]]) -> str:
+    """A suite for each name: its comparison, its error, or None if it had no baseline."""
+    root = ET.Element("testsuites")
+    for name, outcome in outcomes:
+        suite = ET.SubElement(root, "testsuite", name=one_line(name))
+        cases: list[tuple[str, str | None, str]] = [("comparison", "skipped", "no baseline yet")]
+        if isinstance(outcome, str):
+            cases = [("run", "error", outcome)]
+        elif outcome:
+            cases = [
+                (
+                    c.metric,
+                    "failure" if c.is_regression else None,
+                    f"{c.baseline:.1f} → {c.new:.1f}",
+                )
+                for c in outcome.changes
+                if c.alpha
+            ]
+        for metric, tag, message in cases:
+            case = ET.SubElement(suite, "testcase", classname=one_line(name), name=one_line(metric))
+            if tag:
+                element = ET.SubElement(case, tag, message=one_line(message))
+                if isinstance(outcome, Comparison):
+                    element.text = "\n".join(map(one_line, findings(outcome)))
+        suite.set("tests", str(len(cases)))
+        for tag, key in (("failure", "failures"), ("error", "errors"), ("skipped", "skipped")):
+            suite.set(key, str(sum(case[1] == tag for case in cases)))
+    ET.indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ET.tostring(root, encoding="unicode") + "\n"

@@ -1,0 +1,127 @@
+"""`export`: a run in other tools' formats."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from ..errors import InputError, unknown
+from ..files import StrPath, digest_of, refuse_existing, write_json, write_lines, write_text
+from ..run_folder import RESULTS, Row, Run
+from ..training.examples import examples_of
+from . import tables
+from .leaderboard import format_run
+
+FORMATS = ("human-eval", "evalplus", "top-picks", "hard-negatives", *tables.FORMATS)
+
+
+def export(
+    run: StrPath | Run,
+    format: str,
+    out: StrPath,
+    *,
+    reranker: str | None = None,
+    top: int = 1,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Returns the files written. `top-picks` with no reranker writes a folder, with a file for each."""
+    run, out = run if isinstance(run, Run) else Run(run), Path(out)
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    if run.path.resolve() == out.resolve().parent and out.name in [
+        *run.summary["files"],
+        "summary.json",
+        "run.json",
+    ]:
+        raise InputError(f"{out} is part of the run. Choose another --out.")
+    if format == "top-picks":
+        return _write_top_picks(run, out, reranker, top, overwrite)
+    refuse_existing(out, overwrite)
+    if format in tables.FORMATS:
+        write_text(out, format_run(run, format) + "\n")
+    elif run.is_text:
+        raise InputError(f"{format} is for code runs. A text run has top-picks and its table.")
+    elif format == "evalplus":
+        write_json(out, _evalplus(run))
+    else:
+        write_lines(out, _human_eval(run) if format == "human-eval" else _hard_negatives(run))
+    return [out]
+
+
+def _human_eval(run: Run) -> Iterator[Row]:
+    for row in run.everything():
+        reason = row.get("detail", {}).get("message", "")
+        result = {"passed": "passed", "timeout": "timed out"}.get(
+            row["status"], f"failed: {reason}"
+        )
+        prompt = run.tasks[row["task_id"]]["prompt"]
+        completion = row["program"].removeprefix(prompt)
+        yield {
+            "task_id": row["task_id"],
+            "completion": completion,
+            "result": result,
+            "passed": row["passed"],
+        }
+
+
+def _evalplus(run: Run) -> Row:
+    """EvalPlus's failing inputs are argument lists; ours are kept only as text, so they are left out."""
+    results: dict[str, list[Row]] = {}
+    for row in run.everything():
+        failure = "timeout" if row["status"] == "timeout" else "fail"
+        plus = "pass" if row["passed"] else failure
+        results.setdefault(row["task_id"], []).append({
+            "task_id": row["task_id"],
+            "solution": row["program"],
+            "base_status": "pass" if row.get("base_passed", row["passed"]) else failure,
+            "plus_status": plus if "base_passed" in row else None,
+            "base_fail_tests": [],
+            "plus_fail_tests": [],
+        })  # fmt: skip
+    summary = run.summary
+    return {
+        "date": summary["finished"][:16].replace("T", " "),
+        "hash": summary["protocol"]["benchmark"],
+        "eval": results,
+    }
+
+
+def _hard_negatives(run: Run) -> Iterator[Row]:
+    for example in examples_of([run]):
+        problem = example.problem
+        for code in example.positives:
+            task = {
+                "task_id": problem.task_id,
+                "prompt": f"{problem.prompt}\n{problem.shown_test}".strip(),
+            }
+            yield task | {"positive": code, "hard_negatives": example.negatives[:7]}
+
+
+def _write_top_picks(
+    run: Run, out: Path, reranker: str | None, top: int, overwrite: bool
+) -> list[Path]:
+    names = list(next(run.rows(RESULTS))["scores"])
+    if not names:
+        raise InputError("this run has no reranker. Evaluate its folder again with --rerankers.")
+    if reranker and reranker not in names:
+        raise unknown("reranker of this run", reranker, names)
+    if top < 1:
+        raise InputError("top must be at least 1")
+    paths = (
+        {reranker: out}
+        if reranker
+        else {name: out / f"{quote(name, safe='')}.jsonl" for name in names}
+    )
+    for path in paths.values():
+        refuse_existing(path, overwrite)
+    entries: dict[str, list[tuple[Row, Row]]] = {}
+    for row in run.everything():
+        key = "completion" if run.is_text else "solution"
+        entries.setdefault(row["task_id"], []).append(
+            ({"task_id": row["task_id"], key: row["program"]}, row["scores"])
+        )
+    for own in entries.values():  # so that ties fall the same way whatever the order of the samples
+        own.sort(key=lambda entry: digest_of(entry[0]))
+    for name, path in paths.items():
+        best = (sorted(own, key=lambda entry: -entry[1][name])[:top] for own in entries.values())
+        write_lines(path, (sample for own in best for sample, _ in own))
+    return list(paths.values())

@@ -1,0 +1,155 @@
+"""`report`: one HTML file, with no outside resource.
+
+Each task's details are JSON that is parsed only when its row is opened, so large runs open at once.
+"""
+
+import base64
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import jinja2
+
+from ..comparison import Comparison
+from ..files import StrPath, read_text, refuse_existing, replacing
+from ..nightly.nights import BASELINE, RUN, Night, Nights
+from ..run_folder import Row, Run
+from ..terminal import printable
+from . import charts, differences, leaderboard
+from .task_details import groups, picks, samples_by_task
+from .trend import trend_table
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_MOST_CHARACTERS = 10_000  # shown of one program
+_MOST_CURVES = 8
+
+
+def report(
+    subject: StrPath | Run | Comparison,
+    out: StrPath | None = None,
+    *,
+    trend: Sequence[Night] | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write the page, by default as `report.html` in the run folder. Returns its path."""
+    comparison = subject if isinstance(subject, Comparison) else None
+    run = subject.new if isinstance(subject, Comparison) else subject
+    run = run if isinstance(run, Run) else Run(run)
+    path = Path(out) if out else run.path / "report.html"
+    refuse_existing(path, overwrite or not out)
+    nights = _nights_up_to(run) if trend is None else trend
+    script = read_text(_TEMPLATES / "report.js")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("report.html").generate(
+        run=run,
+        title=leaderboard.title(run),
+        subset=leaderboard.subset_warning(run),
+        table=leaderboard.leaderboard(run),
+        intervals=_intervals(run),
+        notes=leaderboard.notes(run),
+        curves=_curves(run),
+        comparison=comparison,
+        differences=differences,
+        nights=nights,
+        trend=charts.line_chart({"": [(n.number, n.value) for n in nights]}) if nights else None,
+        trend_table=trend_table({"": nights}),
+        size=(charts.WIDTH, charts.HEIGHT),
+        tasks=_task_rows(run, comparison),
+        details=_details(run),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    with replacing(path) as file:
+        file.writelines(map(printable, page))
+    return path
+
+
+def _nights_up_to(run: Run) -> list[Night]:
+    """The trend, if the run is one of a config's nights."""
+    night = run.path.resolve().parent
+    if run.path.name != RUN or not night.name.isdecimal() or not (night.parent / BASELINE).exists():
+        return []
+    return [own for own in Nights(night.parent).finished() if own.number <= int(night.name)]
+
+
+def _intervals(run: Run) -> list[tuple[str, Row]]:
+    rows = leaderboard.ranked_rows(run) or [("all samples", run.summary)]
+    return [(name, about["estimates"][run.lead_metric]) for name, about in rows]
+
+
+def _curves(run: Run) -> charts.Chart | None:
+    """For the baselines, and as many of the best rerankers as can be told apart."""
+    curves = {
+        name: own["curve"]
+        for name, own in run.summary["rerankers"].items()
+        if len(own.get("curve", [])) > 1
+    }
+    best = sorted(
+        curves, key=lambda name: (name not in ("random", "oracle"), -sum(curves[name][:10]))
+    )
+    series = {
+        name: [(k, 100 * y) for k, y in enumerate(curves[name], 1)] for name in best[:_MOST_CURVES]
+    }
+    return charts.line_chart(series, log_x=True) if series else None
+
+
+def _task_rows(run: Run, comparison: Comparison | None) -> list[Row]:
+    """Those that got worse come first."""
+    moves = (
+        {m.task_id: m.new - m.baseline for m in comparison.worse + comparison.better}
+        if comparison
+        else {}
+    )
+    tags = (
+        dict.fromkeys(comparison.broke, "broke") | dict.fromkeys(comparison.fixed, "fixed")
+        if comparison
+        else {}
+    )
+    rows = [
+        {
+            "id": printable(task_id),
+            "name": printable(task["entry_point"]),
+            "score": task["alone"][run.lead_metric]
+            if run.is_text
+            else 100 * task["passed"] / task["n"],
+            "count": f"{task['alone'][run.lead_metric]:.1f}"
+            if run.is_text
+            else f"{task['passed']} of {task['n']}",
+            "change": moves.get(task_id, 0.0) if comparison else None,
+            "tag": tags.get(task_id, ""),
+            "statuses": " ".join(task.get("statuses", [])),
+            "place": place,
+        }
+        for place, (task_id, task) in enumerate(run.tasks.items())
+    ]
+    return sorted(rows, key=lambda row: min(row["change"] or 0, 0))
+
+
+def _details(run: Run) -> Iterator[Row]:
+    by_task = samples_by_task(run)
+    for task_id, task in run.tasks.items():
+        samples = by_task.pop(task_id)
+        yield {
+            "prompt": _shown(f"{task['prompt']}\n{task['shown_test']}"),
+            "picks": [[printable(str(cell)) for cell in row] for row in picks(run, task, samples)],
+            "groups": [
+                {
+                    "status": group.status,
+                    "size": group.size,
+                    "detail": [[key, printable(text)] for key, text in group.detail.items()],
+                    "programs": [[_shown(code), numbers] for code, numbers in group.programs],
+                }
+                for group in groups(samples)
+            ],
+        }
+
+
+def _shown(text: str) -> str:
+    return printable(text[:_MOST_CHARACTERS]).strip("\n") + " ..." * (len(text) > _MOST_CHARACTERS)
