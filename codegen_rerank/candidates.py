@@ -103,7 +103,7 @@ class Candidates:
         return sum(probe.seconds for kind in kinds for probe in self._probes[kind].values())
 
     def pool(self, problem: Problem, rerankers: Sequence[Reranker]) -> tuple[Pool, list[int]]:
-        """The pool in an order that depends only on content, and each member's place in `samples`."""
+        """The pool, ordered by content alone, and each member's place in `samples`."""
         keys = sorted({key for reranker in rerankers for key in reranker.fields})
         made: dict[object, Candidate] = {}
         entries = []

@@ -216,14 +216,15 @@ def judge_changes(measured: Sequence[Measured], gate: Gate, scale: float) -> lis
     changes = []
     for name, own in names.items():
         gap = own.difference
-        figures = (
-            mean(own.baseline),
-            mean(own.new),
-            gap.value,
-            gap.value - gap.margin,
-            gap.value + gap.margin,
+        change = Change(
+            own.name,
+            baseline=scale * mean(own.baseline),
+            new=scale * mean(own.new),
+            difference=scale * gap.value,
+            low=scale * (gap.value - gap.margin),
+            high=scale * (gap.value + gap.margin),
+            p_value=gap.p_of_drop,
         )
-        change = Change(own.name, *(scale * figure for figure in figures), gap.p_of_drop)  # type: ignore[call-arg,misc]
         if alpha := alphas.get(name):
             change = replace(
                 change,

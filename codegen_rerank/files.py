@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import hashlib
+import itertools
 import json
 import os
 import zlib
@@ -109,7 +110,7 @@ def read_toml(path: Path) -> Record:
 
 
 def read_json(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each value, and where it is, in a file of JSON lines or of one JSON value; perhaps gzipped."""
+    """Each value, and where it is, in a file of JSON lines or one JSON value; perhaps gzipped."""
     with reading(path):
         if path.is_file():  # a pipe can be read only once
             _check_size(path)
@@ -173,10 +174,12 @@ def _parse(text: str, path: Path, number: int) -> Any:
 
 
 def _depth(value: object) -> int:
-    depth, level = 0, [value]
+    depth = 0
+    level: list[Any] = [value]
     while level := [item for item in level if isinstance(item, (list, dict))]:
         depth += 1
-        level = [part for item in level for part in (item.values() if type(item) is dict else item)]  # type: ignore[attr-defined]
+        contents = (item.values() if isinstance(item, dict) else item for item in level)
+        level = list(itertools.chain.from_iterable(contents))
     return depth
 
 

@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 
 @functools.lru_cache(maxsize=1 << 16)
 def pass_at_k(n: int, c: int, k: int) -> float:
-    """1 − C(n−c, k)/C(n, k): the chance that k of n samples, c of them correct, hold a correct one."""
+    """1 − C(n−c, k)/C(n, k): the chance that k of n samples hold one of the c correct ones."""
     if not 1 <= k <= n:
         raise ValueError(f"pass@{k} is undefined for {n} samples")
     return float(_found_within(n, c)[k - 1])
@@ -22,7 +22,7 @@ def pass_at_k(n: int, c: int, k: int) -> float:
 
 def _found_within(n: int, c: int) -> Floats:
     drawn = np.arange(n)
-    return 1.0 - np.cumprod(((n - c - drawn) / (n - drawn)).clip(0))
+    return np.asarray(1 - np.cumprod(((n - c - drawn) / (n - drawn)).clip(0)), float)
 
 
 def ranked_curve(scores: Floats, passed: NDArray[np.bool_]) -> Floats:

@@ -91,7 +91,7 @@ def _inspect(log: Record) -> Iterator[Record]:
 
 
 def _bigcode(path: Path, groups: list[Any], benchmark: Benchmark | None) -> Iterator[Record]:
-    """An array for each task, in the benchmark's order, with no ids and with the prompt included."""
+    """An array for each task, in the benchmark's order, with no ids and the prompt included."""
     if benchmark and len(groups) != len(benchmark.tasks):
         raise InputError(
             f"{path} has no task ids, and its {len(groups)} lists cannot be matched with the "

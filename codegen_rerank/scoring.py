@@ -19,7 +19,7 @@ RANDOM = "random"
 
 @dataclass(frozen=True)
 class Protocol:
-    """With `subsample`, each of `rounds` reranks that many candidates, drawn without replacement."""
+    """With `subsample`, each of `rounds` reranks that many, drawn without replacement."""
 
     depth: int
     subsample: int | None = None

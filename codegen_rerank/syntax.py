@@ -57,5 +57,9 @@ def names_called(tree: ast.AST) -> set[str]:
 def is_placeholder(node: ast.stmt) -> bool:
     if isinstance(node, ast.Raise):
         return "NotImplementedError" in names_read(node)
-    is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return is_constant or isinstance(node, ast.Pass)
+    return is_docstring(node) or isinstance(node, ast.Pass)
+
+
+def is_docstring(node: ast.AST) -> bool:
+    """Or any other constant that stands alone, such as `...`."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -1,4 +1,4 @@
-"""One row of a benchmark file as a `Task`: HumanEval's format, MBPP's, EvalPlus's, or a text task."""
+"""A benchmark's row as a `Task`: in HumanEval's format, MBPP's or EvalPlus's, or a text task."""
 
 import ast
 import builtins

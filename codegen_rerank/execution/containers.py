@@ -13,6 +13,7 @@ from typing import Any
 
 import docker
 import docker.errors
+import docker.types
 
 from ..errors import InputError, RunError
 from ..files import digest_of
@@ -86,7 +87,7 @@ class DockerBackend:
                     mem_limit=memory,
                     memswap_limit=memory,
                     tmpfs={_SCRATCH: "size=128m,nr_inodes=20000,mode=1777"},
-                    log_config={"type": "none"},
+                    log_config=docker.types.LogConfig(type="none"),
                     runtime=settings.docker_runtime,
                 ),
             )
@@ -184,7 +185,7 @@ class _Container:
         raise OSError(last_words or "its container ended")
 
     def _frames(self) -> Iterator[tuple[int, bytes]]:
-        """The engine interleaves the two output streams, with an eight-byte header on each piece."""
+        """The engine interleaves the two output streams, with eight bytes before each piece."""
         while len(header := self._read(8)) == 8:
             stream, size = struct.unpack(">BxxxL", header)
             yield stream, self._read(size)

@@ -111,7 +111,7 @@ def _divide(job: _Job, pieces: int) -> list[_Job]:
 
 def _likely_seconds(job: _Job) -> tuple[float, int]:
     """Long jobs go first: tasks with slow references, then programs that might never end."""
-    limit = job.batch.suite.get("seconds_per_input", job.batch.suite["seconds"])
+    limit = job.batch.suite.get("seconds_per_input") or job.batch.suite["seconds"]
     return limit, sum("while " in program for _, program in job.programs)
 
 

@@ -13,6 +13,7 @@ from .statements import Statement, dedented, indentation, read_statements
 
 _MAX_BLOCKS = 200  # the last ones
 _LOOKS_LIKE_CODE = re.compile(r"^[ \t]*(?:def \w+\(|class \w+[:(]|return\b)", re.MULTILINE)
+_ENCLOSES = re.compile(r"class \w|try:")
 _closed = functools.lru_cache(maxsize=256)(syntax.closed)
 
 
@@ -65,7 +66,7 @@ def _read(problem: Problem, block: Block) -> _Draft:
                     return draft
     code_start = next((line for line in lines if _LOOKS_LIKE_CODE.match(line.text)), first)
     width = min(indentation(code_start), indentation(definition or code_start))
-    if any(line.text.startswith("class ") for line in lines):
+    if any(_ENCLOSES.match(line.text) for line in lines):
         width = 0
     statements = list(read_statements(dedented(lines, width)))
     entries = [s for s in statements if problem.entry_point in s.binds and _defines_function(s)]
@@ -93,19 +94,25 @@ def _continuation(problem: Problem, block: Block, body: list[Line]) -> _Draft | 
     if not statements or statements[0].lines[0].start > body[0].start:
         return None
     entry = statements[0]
-    entry.reads  # noqa: B018 (worked out while its lines still hold the prompt's)
     if not problem.prompt.endswith("\n"):
         entry.lines = [body[0] if line.start == body[0].start else line for line in entry.lines]
-    gives_answer = any(isinstance(n, (ast.Return, ast.Yield)) for n in ast.walk(entry.node))
-    if _defines_function(entry) and (gives_answer or block.opens_reply or body is block.lines):
+    if _defines_function(entry) and (body is block.lines or _gives_answer(entry.node)):
         return _Draft(block, statements, entry, continues_prompt=True)
     return None
+
+
+def _gives_answer(function: ast.stmt) -> bool:
+    """A reply that only defines some other function is not a body that lost its indentation."""
+    own = (node for node in getattr(function, "body", []) if not isinstance(node, ast.FunctionDef))
+    return any(isinstance(n, (ast.Return, ast.Yield)) for node in own for n in ast.walk(node))
 
 
 def _defines_function(statement: Statement) -> bool:
     node = statement.node
     if isinstance(node, ast.FunctionDef):
         return not all(map(syntax.is_placeholder, node.body))
+    if isinstance(node, ast.Assign) and statement.binds & syntax.names_called(node):
+        return isinstance(node.value, ast.Lambda)  # and not an example, as in `f = f(1)`
     return not isinstance(node, (ast.Import, ast.ImportFrom)) and not _is_main_guard(node)
 
 
@@ -142,7 +149,7 @@ def _needed(problem: Problem, statements: list[Statement]) -> list[Statement]:
 
 @functools.lru_cache(maxsize=256)
 def _names_given(problem: Problem) -> frozenset[str]:
-    """What the prompt's own helpers and the shown assert use, which the reply may have to supply."""
+    """What the prompt's helpers and the shown assert use, which the reply may have to supply."""
     source = _closed(problem.prompt) if problem.style == "function" else problem.shown_test
     statements = read_statements(
         [Line(text, 0, 0) for text in source.splitlines(keepends=True)], True
@@ -169,7 +176,7 @@ def _changed(statement: ast.stmt) -> set[str]:
     """
     names = set()
     for node in ast.walk(statement):
-        target = None
+        target: ast.expr | None = None
         if isinstance(node, (ast.Subscript, ast.Attribute)) and isinstance(node.ctx, ast.Store):
             target = node
             if isinstance(node.value, ast.Call):  # getcontext().prec = 50

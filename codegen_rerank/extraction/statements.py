@@ -26,6 +26,9 @@ class Statement:
     node: ast.stmt
     lines: list[Line]
 
+    def __post_init__(self) -> None:
+        self._source = "".join(line.text for line in self.lines)  # which later trimming spares
+
     @property
     def is_definition(self) -> bool:
         return isinstance(self.node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
@@ -46,7 +49,7 @@ class Statement:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                top = symtable.symtable("".join(line.text for line in self.lines), "", "exec")
+                top = symtable.symtable(self._source, "", "exec")
         except (SyntaxError, RecursionError, MemoryError):
             return set(), set(syntax.names_read(self.node))
         binds = {s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported()}

@@ -48,7 +48,7 @@ class Nights:
             if (path := self.path(number) / RECORD).exists():
                 row = Record.of(*next(read_json(path)))
                 try:
-                    nights.append(Night(**row.values | {"is_baseline": number in pinned}))
+                    nights.append(Night(**row.values, is_baseline=number in pinned))
                 except TypeError:
                     raise row.error("this is not the record of a night") from None
         return nights

@@ -1,4 +1,4 @@
-"""Runs candidates on public or generated inputs. Every execution-based reranker reads the result."""
+"""Runs candidates on public or generated inputs. All execution-based rerankers share this."""
 
 import sys
 from collections.abc import Sequence

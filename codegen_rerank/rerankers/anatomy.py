@@ -28,36 +28,36 @@ def anatomy(problem: Problem, candidate: Candidate) -> Anatomy:
     function = syntax.function_named(tree, problem.entry_point)
     if tree is None or function is None:
         return Anatomy(tuple(words(candidate.code)), is_broken=True)
-    parameters = [argument.arg for argument in function.args.args]
-    defined, modules = {problem.entry_point}, set()
     own = _walk([function.body])
-    others = _walk([[node for node in tree.body if getattr(node, "name", "") != function.name]])
-    for node in own + others:
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            defined.add(node.id)
-        elif isinstance(node, (ast.Import, ast.ImportFrom)):
-            names = [getattr(node, "module", None) or alias.name for alias in node.names]
-            modules.update(name.partition(".")[0] for name in names)
+    rest = _walk([[node for node in tree.body if getattr(node, "name", "") != function.name]])
+    parameters = [argument.arg for argument in function.args.args]
+    defined, imported, modules = _bindings([*own, *rest, *_walk([function.args])])
+    read = {node.id for node in own if isinstance(node, ast.Name)}
+    undefined = read - defined - imported - _KNOWN_NAMES - {function.name}
+    answers = any(isinstance(n, (ast.Return, ast.Yield, ast.YieldFrom)) and n.value for n in own)
+    is_sound = answers and (not undefined or "*" in imported) and modules <= _KNOWN_MODULES
+    aliases = dict.fromkeys(defined, "name") | {function.name: "itself"}
+    aliases |= {name: f"argument {place}" for place, name in enumerate(parameters)}
+    tokens = tuple(_token(node, aliases) for node in own)
+    return Anatomy(tokens, not is_sound, ignores_argument=not read >= set(parameters))
+
+
+def _bindings(nodes: list[ast.AST]) -> tuple[set[str], set[str], set[str]]:
+    """The names that are defined, those that are imported, and the modules they come from."""
+    defined, imported, modules = set[str](), set[str](), set[str]()
+    for node in nodes:
+        if isinstance(node, ast.Name):
+            if not isinstance(node.ctx, ast.Load):
+                defined.add(node.id)
         elif isinstance(node, ast.arg):
             defined.add(node.arg)
-        elif isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.ExceptHandler)) and node.name:
-            defined.add(node.name)
-    imported = set().union(
-        *(syntax.names_imported(n) for n in own + others if isinstance(n, ast.stmt))
-    )
-    read = {node.id for node in own if isinstance(node, ast.Name)}
-    undefined = read - defined - imported - _KNOWN_NAMES - set(parameters)
-    answers = any(isinstance(n, (ast.Return, ast.Yield, ast.YieldFrom)) and n.value for n in own)
-    is_broken = (
-        not answers or bool(undefined and "*" not in imported) or not modules <= _KNOWN_MODULES
-    )
-    aliases = dict.fromkeys(defined, "name") | {
-        name: f"argument{i}" for i, name in enumerate(parameters)
-    }
-    aliases[problem.entry_point] = "itself"
-    return Anatomy(
-        tuple(_token(node, aliases) for node in own), is_broken, not read >= set(parameters)
-    )
+        elif isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs)):
+            defined.add(node.name or "")
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            imported |= syntax.names_imported(node)
+            names = (getattr(node, "module", None) or alias.name for alias in node.names)
+            modules.update(name.partition(".")[0] for name in names)
+    return defined, imported, modules
 
 
 def _walk(pending: list[object]) -> list[ast.AST]:
@@ -67,12 +67,9 @@ def _walk(pending: list[object]) -> list[ast.AST]:
         item = pending.pop()
         if isinstance(item, list):
             pending.extend(reversed(item))
-        elif isinstance(item, ast.AST):
-            if type(item) is not ast.Expr or type(item.value) is not ast.Constant:
-                nodes.append(item)
-                pending.extend(
-                    [getattr(item, key) for key in item._fields[::-1] if key not in _SKIPPED]
-                )
+        elif isinstance(item, ast.AST) and not syntax.is_docstring(item):
+            nodes.append(item)
+            pending += [getattr(item, key) for key in item._fields[::-1] if key not in _SKIPPED]
     return nodes
 
 

@@ -38,7 +38,7 @@ def gsc(similarity: Similarity) -> Scores:
 def settled(scores: Scores) -> Scores:
     """Scores to 12 significant digits, so that those equal in theory tie in practice."""
     mantissas, exponents = np.frexp(scores)
-    return np.ldexp(np.round(mantissas * 2.0**40) / 2.0**40, exponents)  # type: ignore[no-any-return]
+    return np.ldexp(np.round(mantissas * 2.0**40) / 2.0**40, exponents)
 
 
 def groups_of(keys: Iterable[Hashable]) -> NDArray[np.int64]:
@@ -48,7 +48,8 @@ def groups_of(keys: Iterable[Hashable]) -> NDArray[np.int64]:
 
 
 def same_group(groups: NDArray[np.int64]) -> Similarity:
-    return Similarity(np.bincount(groups)[groups] - 1.0, lambda j: 1.0 * (groups == groups[j]))
+    others = np.bincount(groups)[groups].astype(float) - 1
+    return Similarity(others, lambda j: 1.0 * (groups == groups[j]))
 
 
 def select(pool: Pool, similarity: Similarity, first_by: Scores | None = None) -> Orders:
@@ -58,7 +59,7 @@ def select(pool: Pool, similarity: Similarity, first_by: Scores | None = None) -
     """
     scores = settled(gsc(similarity) if first_by is None else first_by)
     tied = np.flatnonzero(scores == scores.max())
-    kinds = groups_of(id(pool.candidates[i]) for i in tied)  # copies are one object
+    kinds = groups_of(id(pool.candidates[i]) for i in tied.tolist())  # copies are one object
     _, firsts, copies = np.unique(kinds, return_index=True, return_counts=True)
     column = functools.lru_cache(_COLUMNS_KEPT)(similarity.column)
     orders = (_greedy(similarity.totals, column, int(i), pool.depth) for i in tied[firsts])

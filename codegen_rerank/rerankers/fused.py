@@ -141,4 +141,4 @@ def _share(table: NDArray[np.bool_]) -> Scores:
 
 
 def _of_best(values: Scores) -> Scores:
-    return values / (values.max() or 1)  # type: ignore[no-any-return]
+    return values / (values.max() or 1)

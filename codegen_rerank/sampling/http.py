@@ -50,7 +50,8 @@ class Client:
             if self._has_connected or isinstance(error, requests.ReadTimeout):
                 return {}
             raise RunError(
-                f"no server answers at {public_url(url)} ({type(error).__name__}). Check --base-url."
+                f"no server answers at {public_url(url)} ({type(error).__name__}). "
+                "Check --base-url."
             ) from None
         with contextlib.suppress(ValueError, TypeError):
             return dict(response.json()) if response.ok else {}

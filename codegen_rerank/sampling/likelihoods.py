@@ -101,14 +101,10 @@ def _review(problem: Problem, sample: Sample) -> tuple[str, list[str]]:
     if tree:
         for node in ast.walk(tree):
             if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
-                node.body = [s for s in node.body if not _is_string(s)] or [ast.Pass()]
+                node.body = [s for s in node.body if not syntax.is_docstring(s)] or [ast.Pass()]
         with contextlib.suppress(RecursionError, ValueError):
             code = ast.unparse(tree)
     function = syntax.function_named(tree, problem.entry_point)
     heading = f'def {_NAME}({ast.unparse(function.args) if function else ""}):\n    """'
     name = re.compile(rf"\b{re.escape(problem.entry_point)}(?=\()")
     return name.sub(_NAME, code) + _ASK + heading, [name.sub(_NAME, task).rstrip()]
-
-
-def _is_string(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -110,7 +110,7 @@ class LocalModel:
         return rows
 
     def _choose(self, logits: Any, generator: Any) -> Any:
-        """Top-p with no sort: draw from everything, and again if the token is outside the nucleus."""
+        """Top-p with no sort: draw from everything, and again if outside the nucleus."""
         torch, settings = self._torch, self._settings
         if settings.temperature == 0:
             return logits.argmax(1, keepdim=True)
@@ -157,7 +157,7 @@ class LocalModel:
 
 
 class _Sequence:
-    """One reply as it grows. Each token is decoded after those before it, which keeps its spacing."""
+    """One reply as it grows. Each token is decoded after the last, which keeps its spacing."""
 
     def __init__(self, tokenizer: Any, prompt_ids: list[int]) -> None:
         self._decode = functools.partial(tokenizer.decode, clean_up_tokenization_spaces=False)

@@ -147,7 +147,9 @@ class Server:
             **(dialect.prefill or {} if prompt.assistant else {}),
         }
         if dialect is dialects.OLLAMA:
-            route, body = dialects.ollama_request(prompt, fields | settings.extra, self._logprobs)
+            route, body = dialects.ollama_request(
+                prompt, fields | dict(settings.extra), self._logprobs
+            )
             own = {key: value for key, value in settings.extra.items() if key in _OLLAMA_OUTER}
             return self._root + route, body | own
         route, body = dialects.openai_request(prompt, fields, self._logprobs)

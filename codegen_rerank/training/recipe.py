@@ -1,4 +1,4 @@
-"""`train`: E5's recipe. Learn from all pairs, keep the consistent ones, and learn again from a teacher."""
+"""`train`: E5's recipe. Learn from all pairs, keep the consistent ones, and learn again."""
 
 import random
 import tempfile

@@ -1,7 +1,7 @@
 """The geometry of the report's line charts. The template draws them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 WIDTH, HEIGHT = 640, 280
@@ -17,7 +17,7 @@ class Chart:
     y_ticks: list[tuple[float, str]]
 
 
-def line_chart(series: dict[str, list[Point]], log_x: bool = False) -> Chart:
+def line_chart(series: Mapping[str, Sequence[Point]], log_x: bool = False) -> Chart:
     xs, ys = zip(*(point for points in series.values() for point in points))
     warp = math.log if log_x else float
     y_ticks = _round_numbers(min(ys), max(ys), least_step=0.1)

@@ -23,7 +23,7 @@ def export(
     top: int = 1,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Returns the files written. `top-picks` with no reranker writes a folder, with a file for each."""
+    """Returns the files written. `top-picks` with no reranker writes one for each, in a folder."""
     run, out = run if isinstance(run, Run) else Run(run), Path(out)
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
@@ -64,7 +64,7 @@ def _human_eval(run: Run) -> Iterator[Row]:
 
 
 def _evalplus(run: Run) -> Row:
-    """EvalPlus's failing inputs are argument lists; ours are kept only as text, so they are left out."""
+    """Its failing inputs are argument lists. Ours are only text, so they are left out."""
     results: dict[str, list[Row]] = {}
     for row in run.everything():
         failure = "timeout" if row["status"] == "timeout" else "fail"
