@@ -117,7 +117,7 @@ def score(samples: Path, benchmark: str, out: Path, **values: Any) -> None:
 @option("--out", type=PATH, required=True, metavar="MODEL", help="The folder to write.")
 @option("--base-model", help="[default: intfloat/e5-small-v2]")
 @option("--teacher-model", help="[default: cross-encoder/ms-marco-MiniLM-L6-v2]")
-@option("--steps", type=int, help="Batches in each stage.  [default: 120]")
+@option("--steps", type=int, help="Batches in each stage.  [default: 80]")
 @option("--batch-size", type=int, help="Tasks in a batch.  [default: 4]")
 @option("--hard-negatives", type=int, help="Failed siblings for each task.  [default: 3]")
 @option("--filter/--no-filter", default=True, help="Whether to use the consistency filter.")

@@ -94,7 +94,7 @@ def _check_extra(problems: Sequence[Problem], **parameters: object) -> None:
     import_extra("sentence_transformers", "e5", load=False)
 
 
-def _check_trained(problems: Sequence[Problem], model: str) -> None:
+def _check_trained(problems: Sequence[Problem], model: str, **parameters: object) -> None:
     _check_extra(problems)
     refuse_seen_tasks(Path(model), problems)
 
@@ -103,9 +103,7 @@ def _check_trained(problems: Sequence[Problem], model: str) -> None:
 def e5(pool: Pool, model: str = E5) -> Similarity:
     """The mean cosine between the candidate's E5 embedding and each other's."""
     # E5's card asks for the query prefix on both sides of a symmetric comparison.
-    vectors = _embed(model, [f"query: {candidate.code.strip()}" for candidate in pool.candidates])
-    totals = (vectors * (vectors.sum(axis=0) - vectors)).sum(axis=1)
-    return Similarity(totals, lambda j: (vectors * vectors[j]).sum(axis=1))
+    return _cosines(_embed(model, [f"query: {own.code.strip()}" for own in pool.candidates]))
 
 
 @reranker("e5-filter", needs={Evidence.MODEL}, check=_check_extra)
@@ -120,9 +118,20 @@ def e5_filter(pool: Pool, model: str = E5) -> Scores:
 
 
 @reranker("trained", needs={Evidence.MODEL}, check=_check_trained)
-def trained(pool: Pool, model: str) -> Scores:
-    """The cosine between the task and the candidate, by a model that `train` made."""
-    return _fits(model, pool.problem, [candidate.code for candidate in pool.candidates])
+def trained(pool: Pool, model: str, consensus: float = 1.0) -> dict[str, Scores]:
+    """The cosine between the task and the candidate, plus the candidate's mean cosine with the
+    others, by a model that `train` made."""
+    codes = [candidate.code for candidate in pool.candidates]
+    agreement = gsc(_cosines(_embed(model, list(map(passage, codes)))))
+    return {
+        "fit to the task": _fits(model, pool.problem, codes),
+        "consensus": consensus * agreement,
+    }
+
+
+def _cosines(vectors: NDArray[np.float64]) -> Similarity:
+    totals = (vectors * (vectors.sum(axis=0) - vectors)).sum(axis=1)
+    return Similarity(totals, lambda j: (vectors * vectors[j]).sum(axis=1))
 
 
 def _fits(model: str, problem: Problem, codes: Sequence[str]) -> Scores:

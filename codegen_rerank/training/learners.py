@@ -27,12 +27,20 @@ Group = tuple[str, list[str]]  # a query, then its positive and its hard negativ
 Tensor = Any
 
 
+def _has_bfloat16(device: str) -> bool:
+    """In hardware, where it nearly halves the time."""
+    if device.startswith("cuda"):
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 class _Learner:
     def __init__(self, settings: "TrainingSettings", model: Any) -> None:
         torch.manual_seed(settings.seed)
         device = settings.device or ("cuda" if torch.cuda.is_available() else "cpu")
         self._settings, self._device, self._model = settings, device, model.to(device).eval()
         self._random = random.Random(settings.seed)
+        self._halved = _has_bfloat16(device)
 
     def scores(self, groups: Sequence[Group]) -> list[Tensor]:
         raise NotImplementedError
@@ -95,7 +103,8 @@ class _Learner:
             inputs = tokenizer(
                 *texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"
             )
-            outputs.append(forward(dict(inputs.to(self._device))))
+            with torch.autocast(torch.device(self._device).type, torch.bfloat16, self._halved):
+                outputs.append(forward(dict(inputs.to(self._device))).float())
         return torch.cat(outputs)[torch.tensor(order).argsort()]
 
 

@@ -16,13 +16,17 @@ from .examples import Example, examples_of, problem_of
 from .provenance import RECORD, marks, marks_of, seen_by
 
 _HELD_OUT = 0.15
+_MOST_POSITIVES, _MOST_NEGATIVES = (
+    4,
+    8,
+)  # of one task, which bounds the filter's and validation's work
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
     base_model: str = E5
     teacher_model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    steps: int = 120  # batches in each stage
+    steps: int = 80  # batches in each stage
     batch_size: int = 4  # tasks
     hard_negatives: int = 3  # for each task
     filter: bool = True
@@ -47,7 +51,17 @@ def train(
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} already exists. Choose another --out.")
     opened = [run if isinstance(run, Run) else Run(run) for run in runs]
-    training, validation = _split(examples_of(opened), settings.seed)
+    choose = random.Random(settings.seed).sample
+    most_negatives = max(_MOST_NEGATIVES, 2 * settings.hard_negatives)
+    examples = [
+        Example(
+            e.problem,
+            choose(e.positives, min(len(e.positives), _MOST_POSITIVES)),
+            e.negatives[:most_negatives],
+        )
+        for e in examples_of(opened)
+    ]
+    training, validation = _split(examples, settings.seed)
     seen = marks_of(problem_of(task) for run in opened for task in run.tasks.values())
     for start in (settings.base_model, settings.teacher_model):
         seen += seen_by(Path(start)) if (Path(start) / RECORD).exists() else []
@@ -62,7 +76,6 @@ def train(
         "untrained": student.validate(validation),
     }
     student.learn(training, None, "Contrastive learning")
-    figures["contrastive"] = student.validate(validation)
     if settings.filter:
         before = sum(len(example.positives) for example in training)
         training = student.consistent(training) or training
