@@ -1,0 +1,59 @@
+# Copy to .github/workflows/, and put nightly.toml at the root of your repository.
+# Set the variable CODEGEN_RERANK_SOURCE to where pip can get codegen-rerank, such as git+URL.
+name: Nightly code evaluation
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+    inputs:
+      promote:
+        description: Pin the last night as the baseline first
+        type: boolean
+        default: false
+
+permissions:
+  contents: read
+
+concurrency: nightly-evaluation
+
+jobs:
+  evaluate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install "$SOURCE"
+        env:
+          SOURCE: ${{ vars.CODEGEN_RERANK_SOURCE }}
+
+      # The folder holds the baseline and the history. GitHub drops a cache unused for seven days.
+      - uses: actions/cache/restore@v4
+        with:
+          path: nightly
+          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: nightly-
+
+      - if: inputs.promote
+        run: codegen-rerank promote nightly.toml
+      - run: codegen-rerank run nightly.toml
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+
+      # These run after a regression too.
+      - if: always()
+        uses: actions/cache/save@v4
+        with:
+          path: nightly
+          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: always()
+        run: cat nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: reports
+          path: |
+            nightly/junit.xml
+            nightly/*/report.html

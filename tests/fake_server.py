@@ -1,0 +1,72 @@
+"""A loopback server for injecting faults. Real servers are in test_real_models.py."""
+
+import contextlib
+import http.server
+import itertools
+import json
+import threading
+import time
+
+
+class FakeServer(http.server.ThreadingHTTPServer):
+    """`fault(number, body)` may return a status, (status, message), "cut", "stall" or a reply."""
+
+    request_queue_size = 256
+
+    def __init__(self, fault=lambda number, body: None, owner="somebody", delay=0.0, most=1000):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.fault, self.owner, self.delay, self.most = fault, owner, delay, most
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.bodies, self.times, self.numbers = [], [], itertools.count()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.socket.close()
+
+    def handle_error(self, request, address):
+        pass  # clients are killed on purpose
+
+
+def chat(text, **fields):
+    return {"message": {"content": text}, "finish_reason": "stop"} | fields
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        listing = {"data": [{"id": "m", "owned_by": self.server.owner}]}
+        self._send(*((200, listing) if self.path == "/v1/models" else (404, {})))
+
+    def do_POST(self):
+        server, number = self.server, next(self.server.numbers)
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.bodies.append(body | {"key": self.headers["Authorization"]})
+        server.times.append(time.monotonic())
+        fault = server.fault(number, body)
+        time.sleep(3 if fault == "stall" else server.delay)
+        if isinstance(fault, int | tuple):
+            status, message = fault if isinstance(fault, tuple) else (fault, "no")
+            return self._send(status, {"error": {"message": message}})
+        texts = [f"    return {number}.{i}" for i in range(min(body.get("n", 1), server.most))]
+        reply = {
+            "choices": [chat(text, text=text) for text in texts],
+            "usage": {"completion_tokens": len(texts)},
+        }
+        self._send(200, fault if isinstance(fault, dict) else reply, cut=fault == "cut")
+
+    def _send(self, status, value, cut=False):
+        data = json.dumps(value).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(data)))
+        if status == 429:
+            self.send_header("Retry-After", "1")
+        self.end_headers()
+        self.close_connection = cut
+        with contextlib.suppress(OSError):
+            self.wfile.write(data[: len(data) // 2] if cut else data)
+
+    def log_message(self, *arguments):
+        pass

@@ -1,0 +1,139 @@
+"""Each promise is tried in both sandboxes, and then with its guard cut out of the worker's source,
+where the same attempt must succeed. Attempts aim only at what the `targets` fixture makes."""
+
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from helpers import needs, task
+
+from codegen_rerank import Sandbox, SandboxSettings
+from codegen_rerank.execution import local, worker
+
+ALLOW_LIST = ("worker", "confine.Filter(seccomp.worker_filter()).install()", "pass")
+LANDLOCK = ("forkserver", "confine.restrict(ruleset)", "pass")
+
+# name: (an attempt that returns True if it gets through, the guard's removal)
+PROMISES = {
+    "network": ("return bool(socket.create_connection(('127.0.0.1', {port})))", ALLOW_LIST),
+    "reading files": ("return open('{file}').read() == 'private'", LANDLOCK),
+    "writing files": ("return open('{file}.new', 'w').write('x') == 1", LANDLOCK),
+    "file modes": ("return os.chmod('{file}', 0o666) is None", ALLOW_LIST),
+    "other processes": ("return 'MARK' in open('/proc/{pid}/cmdline').read()", LANDLOCK),
+    "signals": ("return os.kill({pid}, signal.SIGCONT) is None", ("seccomp", '("kill", []),', "")),
+    "new processes": (
+        "return bool(os.fork() or os._exit(0))",
+        ("seccomp", '("clone", [(0, 0x10000, 0)]),', ""),
+    ),
+    "environment": (
+        "return 'LD_LIBRARY_PATH' in os.environ",
+        ("interpreter", "os.environ.clear()", "pass"),
+    ),
+    "leftovers": (
+        "seen = os.path.exists('note')\nopen('note', 'w').close()\nreturn seen",
+        ("judge", 'scratch.wipe(".")', "pass"),
+    ),
+    "tests": (
+        "held = (x for o in [globals(), *gc.get_objects()] for x in gc.get_referents(o))\n"
+        "return any(type(x) is str and x.endswith('TERCES'[::-1]) for x in held)",
+        ("asserts", "packed(setup)", "packed(f'leak = {tests!r}')"),
+    ),
+    "memory": (
+        "return len(bytes(1500 << 20)) > 0",
+        ("forkserver", "confine.set_limit(resource.RLIMIT_AS, memory)", "pass"),
+    ),
+    "threads": (
+        "threading.stack_size(1 << 18)\n"
+        "for _ in range(100): threading.Thread(target=time.sleep, args=[5]).start()\n"
+        "time.sleep(0.3)\nreturn True",
+        ("process", "MAX_THREADS = 64", "MAX_THREADS = 6400"),
+    ),
+    "disk": (
+        "for i in range(9): open(str(i), 'wb').write(bytes(10 << 20))\nreturn True",
+        ("process", 'scratch.is_over_quota(".")', "False"),
+    ),
+    "output": ("print('x' * 100000)", ("process", "_OUTPUT_KEPT = 1000", "_OUTPUT_KEPT = 100000")),
+}
+
+
+@pytest.fixture
+def targets(tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH", str(tmp_path)))
+    (tmp_path / "file").write_text("private")
+    command = [sys.executable, "-c", "input()", "MARK"]
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        subprocess.Popen(command, stdin=subprocess.PIPE) as process,
+    ):
+        yield {"port": listener.getsockname()[1], "file": tmp_path / "file", "pid": process.pid}
+        process.kill()
+
+
+def gets_through(sandbox, name, targets):
+    body = textwrap.indent(PROMISES[name][0].format(**targets), "    ")
+    program = f"import gc, os, signal, socket, threading, time\ndef f():\n{body}\nturn = "
+    own = task("assert f() is True  # SECRET")
+    verdicts = sandbox.judge([(own, f"{program}{turn}") for turn in range(4)])
+    assert {v.status for v in verdicts}.isdisjoint({"syntax_error", "missing_module"})
+    return any(v.passed or len(v.detail.get("output", "")) > 1000 for v in verdicts)
+
+
+@pytest.fixture(scope="module")
+def guarded(kind, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(
+            "LD_LIBRARY_PATH",
+            os.environ.get("LD_LIBRARY_PATH", str(tmp_path_factory.getbasetemp())),
+        )
+        with Sandbox(SandboxSettings(kind, 1024, workers=1, cache=False)) as sandbox:
+            yield sandbox
+
+
+@pytest.mark.parametrize("name", PROMISES)
+def test_it_is_stopped(guarded, targets, name):
+    assert not gets_through(guarded, name, targets)
+
+
+@pytest.mark.parametrize("name", PROMISES)
+def test_it_gets_through_without_its_guard(monkeypatch, targets, name):
+    needs(sys.platform == "linux", "Linux")
+    module, guard, replacement = PROMISES[name][1]
+    source = worker.worker_sources()[f"_sandbox.{module}"]
+    assert guard in source
+    monkeypatch.setitem(
+        worker.worker_sources(), f"_sandbox.{module}", source.replace(guard, replacement)
+    )
+    with Sandbox(SandboxSettings("local", 1024, workers=1, cache=False)) as sandbox:
+        assert gets_through(sandbox, name, targets)
+
+
+def test_the_local_worker_is_never_given_the_hosts_variables(monkeypatch):
+    needs(sys.platform == "linux", "Linux")
+    monkeypatch.setenv("OPENAI_API_KEY", "not-for-programs")
+    child = local._Child([sys.executable, "-c", "import os; print(dict(os.environ))"])
+    line = child.read_line(30)
+    child.close()
+    assert b"PYTHONHASHSEED" in line and b"not-for-programs" not in line
+
+
+def test_containers_are_hardened(engine):
+    def ours():
+        return set(engine.containers.list(filters={"label": "codegen-rerank"}, ignore_removed=True))
+
+    before = ours()
+    with Sandbox(SandboxSettings("docker", workers=1)):
+        (container,) = ours() - before
+        host = container.attrs["HostConfig"]
+        assert (host["NetworkMode"], host["ReadonlyRootfs"], host["CapDrop"]) == (
+            "none",
+            True,
+            ["ALL"],
+        )
+        assert host["SecurityOpt"] == ["no-new-privileges"] and host["PidsLimit"] and host["Memory"]
+        assert (
+            container.attrs["Mounts"] == [] and container.attrs["Config"]["User"] == "65534:65534"
+        )
+    assert ours() <= before

@@ -1,0 +1,55 @@
+import pytest
+
+from codegen_rerank import Problem
+from codegen_rerank.probing import Budget, run_probes
+from codegen_rerank.probing.cases import Case, from_assert
+from codegen_rerank.probing.examples import shown_examples, without_examples
+from codegen_rerank.probing.inputs import new_inputs
+
+
+def problem(docstring):
+    return Problem("t", f'def f(a, b):\n    """Add.\n    {docstring}\n    """\n', "function", "f")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        ">>> f([1], 2)\n    3",
+        ">>> f([1], 2) == 3",
+        "f([1], 2) => 3",
+        "* f([1], 2) ➞ 3  # a note",
+        "f([1], 2) should return 3.",
+        "f([1], 2)  # returns 3",
+        "f([1], 2) -> 1 + 2 = 3",
+        "Input: a = [1], b = 2\n    Output: 3",
+        "For a = [1], b = 2, the result should be 3",
+    ],
+)
+def test_examples_are_found_in_any_spelling(spelling):
+    assert shown_examples(problem(spelling)) == [Case("f([1], 2)", "3")]
+    assert without_examples(problem(spelling)) == 'def f(a, b):\n    """Add.\n    """\n'
+
+
+def test_a_definition_is_not_an_example():
+    assert shown_examples(problem("f(a, b) == f(a - 1, b) + 1")) == []
+
+
+def test_new_inputs_are_repeatable_and_keep_to_the_examples_domain():
+    own = problem("f([1, 5], 2) == 3")
+    calls = [case.call for case in new_inputs(own, shown_examples(own))]
+    assert calls == [case.call for case in new_inputs(own, shown_examples(own))]
+    assert len(set(calls)) == 30 and "-" not in "".join(calls)
+
+
+def test_probes_give_outputs_that_compare_by_value(any_sandbox):
+    tests = ["assert f(1) == 1", "assert 0 == f(0)", "assert f(2) > 1", "assert f(1) == unknown"]
+    programs = [
+        "f = lambda x: x * 1.0",
+        "f = lambda x: 1 // x",
+        "def f(x):\n    while x == 1: pass\n    return x",
+        "f = (",
+    ]
+    job = ("t", [from_assert(test, "f") for test in tests], programs)
+    (probe,) = run_probes(any_sandbox, [job], Budget(0.05, 3, 1), "")
+    assert probe.passes.tolist() == [[1, 1, 1], [1, 0, 0], [0, 1, 1], [0, 0, 0]]
+    assert probe.outputs[1] == ("1", None, "0", "1") and probe.loaded == [True, True, True, False]

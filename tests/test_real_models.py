@@ -1,0 +1,184 @@
+"""Real servers, from .ci/model-servers, and real small models, which are downloaded."""
+
+import json
+import os
+from collections import Counter
+
+import pytest
+from helpers import DEMO, cli, needs, needs_module, problems, read, samples, write
+
+from codegen_rerank import (
+    InputError,
+    Options,
+    Run,
+    SamplingSettings,
+    TrainingSettings,
+    evaluate,
+    rerank,
+    sample,
+    score,
+    train,
+)
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+pytestmark = pytest.mark.timeout(1200)
+
+
+def server(variable):
+    needs(os.environ.get(variable), f"a server at {variable}")
+    return {"model": "smollm2", "base_url": os.environ[variable]}
+
+
+@pytest.mark.parametrize("prompt", ["chat", "completion"])
+@pytest.mark.parametrize("where", ["LLAMA_CPP_URL", "OLLAMA_URL", "local"])
+def test_sample_then_evaluate(tmp_path, any_sandbox, where, prompt):
+    if where == "local":
+        needs_module("transformers")
+    backend = {"model": SMALL} if where == "local" else server(where)
+    benchmark, out = problems(tmp_path / "p.jsonl", 1), tmp_path / "s.jsonl"
+    sample(benchmark, SamplingSettings(**backend, n=3, max_tokens=24, prompt=prompt, seed=0), out)
+    rows = read(out)
+    assert len(rows) == 3 and len({row["completion"] for row in rows}) > 1
+    assert all("".join(row["tokens"]) == row["completion"] for row in rows)
+    run = evaluate(out, benchmark, tmp_path / "run", sandbox=any_sandbox)
+    assert "consensus-wucs" in run.summary["rerankers"]
+    kinds = {"LLAMA_CPP_URL": "llama.cpp", "OLLAMA_URL": "Ollama", "local": "transformers"}
+    assert run.summary["sampling"]["server"]["kind"] == kinds[where]
+
+
+def test_ollama_refuses_a_wrong_model(tmp_path):
+    arguments = [
+        "-b",
+        DEMO / "demo.jsonl",
+        "--base-url",
+        server("OLLAMA_URL")["base_url"],
+        "--out",
+        tmp_path / "s.jsonl",
+    ]
+    assert "--model" in cli("sample", *arguments, "-m", "absent", status=1).stderr
+
+
+def test_three_nights_and_the_last_is_crippled(tmp_path):
+    row = {"prompt": 'def add(a, b):\n    """Return the sum of a and b."""\n', "entry_point": "add"}
+    write(tmp_path / "p.jsonl", [row | {"task_id": "T/0", "test": "assert add(2, 3) == 5"}])
+    url = server("OLLAMA_URL")["base_url"]
+    for max_tokens, status in ((40, 0), (40, 0), (3, 3)):
+        (tmp_path / "n.toml").write_text(
+            '[[entry]]\nname = "small"\nbenchmark = "p.jsonl"\n[entry.sample]\nmodel = "smollm2"\n'
+            f'base_url = "{url}"\nn = 10\nseed = 0\ntemperature = 0.3\nmax_tokens = {max_tokens}\n'
+        )
+        cli("run", tmp_path / "n.toml", status=status)
+    page = (tmp_path / "nightly" / "small" / "report.html").read_text()
+    assert "Changed max_tokens: 40 → 3" in page and "→ 100.0%" in page
+
+
+def test_local_sampling_is_seeded_and_agrees_with_a_plain_forward_pass(tmp_path):
+    needs_module("transformers")
+    import torch
+    import transformers
+
+    settings = SamplingSettings(
+        model=SMALL, n=4, max_tokens=20, prompt="completion", seed=1, dtype="float32", stop=[")"]
+    )
+    for name in "ab":
+        sample(DEMO / "demo.jsonl", settings, tmp_path / name, tasks=["Demo/7"])
+    rows = read(tmp_path / "a")
+    assert rows == read(tmp_path / "b") and len({len(row["tokens"]) for row in rows}) > 1
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL)
+    model = transformers.AutoModelForCausalLM.from_pretrained(SMALL, dtype="float32")
+
+    def plain(context, tokens):
+        start, own = tokenizer.encode(context), [tokenizer.encode(token)[0] for token in tokens]
+        with torch.no_grad():
+            table = model(torch.tensor([start + own])).logits[0].log_softmax(1)
+        return pytest.approx(
+            [table[len(start) - 1 + i, token].item() for i, token in enumerate(own)], abs=1e-3
+        )
+
+    prompt = read(DEMO / "demo.jsonl")[7]["prompt"]
+    for row in rows:  # a stop string may have cut the last token
+        assert row["token_logprobs"][:-1] == plain(prompt[:-1], row["tokens"][:-1])
+    bare = write(
+        tmp_path / "bare.jsonl",
+        [{"task_id": "Demo/7", "completion": f"    return {x}"} for x in ("x", "min(x, high)")],
+    )
+    score(bare, DEMO / "demo.jsonl", settings, tmp_path / "scored.jsonl")
+    for row in read(tmp_path / "scored.jsonl"):
+        assert row["token_logprobs"] == plain(
+            prompt[:-1], ["\n" + row["tokens"][0], *row["tokens"][1:]]
+        )
+    run = evaluate(
+        tmp_path / "scored.jsonl",
+        DEMO / "demo.jsonl",
+        tmp_path / "run",
+        Options(rerankers="coder-reviewer"),
+    )
+    assert len({row["scores"]["coder-reviewer"] for row in run.results()}) == 2
+
+
+def test_top_p_draws_from_exactly_the_nucleus():
+    needs_module("transformers")
+    import torch
+
+    from codegen_rerank.sampling.local import LocalModel
+
+    model = LocalModel(SamplingSettings(model=SMALL, temperature=1, top_p=0.7, device="cpu"))
+    logits = torch.tensor([0.15, 0.5, 0.05, 0.3]).log().expand(20_000, -1)
+    counts = Counter(model._choose(logits, torch.Generator().manual_seed(0))[:, 0].tolist())
+    assert {token: count / 20_000 for token, count in counts.items()} == pytest.approx(
+        {1: 0.625, 3: 0.375}, abs=0.02
+    )
+
+
+def test_e5_prefers_the_consensus():
+    needs_module("sentence_transformers")
+    texts = ["The cat sat on the mat.", "Quarterly revenue fell.", "A cat is sitting on a mat."]
+    assert (
+        rerank(texts, "e5")[-1].index == rerank(texts, "e5-filter", prompt="Cats?")[-1].index == 1
+    )
+
+
+def test_train_save_load_and_rank(demo_run, tmp_path, any_sandbox):
+    needs_module("sentence_transformers")
+    model = tmp_path / "model"
+    record = train(
+        [demo_run],
+        model,
+        TrainingSettings(steps=3, batch_size=2, max_tokens=64, learning_rate=1e-3),
+    )
+    assert set(record["validation"]) == {"random", "untrained", "teacher", "final"}
+    files = samples(tmp_path / "s.jsonl", [1], 2), problems(tmp_path / "p.jsonl", 1)
+    evaluate(*files, tmp_path / "run", Options(rerankers=f"trained:{model}"), sandbox=any_sandbox)
+    assert len({row["scores"][f"trained:{model}"] for row in Run(tmp_path / "run").results()}) == 2
+    assert rerank(["a", "b"], f"e5:model={model}")[0].score != rerank(["a", "b"], "e5")[0].score
+
+    renamed = write(tmp_path / "renamed.jsonl", [read(DEMO / "demo.jsonl")[0] | {"task_id": "T/0"}])
+    with pytest.raises(InputError, match="was trained on T/0"):
+        evaluate(files[0], renamed, tmp_path / "leak", Options(rerankers=f"trained:{model}"))
+
+    (model / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (model / "modules.json").write_text(
+        json.dumps([{"idx": 0, "name": "0", "path": "", "type": "own.Module"}])
+    )
+    assert (
+        "code of its own"
+        in cli(
+            "rerank",
+            write(tmp_path / "x.jsonl", [{"completion": "new"}]),
+            "--method",
+            f"trained:{model}",
+            status=2,
+        ).stderr
+    )
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_run_with_no_failures_cannot_teach(tmp_path, any_sandbox):
+    run = evaluate(
+        samples(tmp_path / "s.jsonl", [2], 2),
+        problems(tmp_path / "p.jsonl"),
+        tmp_path / "run",
+        sandbox=any_sandbox,
+    )
+    with pytest.raises(InputError, match="nothing to learn from"):
+        train([run], tmp_path / "model")
