@@ -157,6 +157,12 @@ def measure_counts(name: str, counts: Sequence[tuple[int, int, int, int]], k: in
     return Measured(name, before, after, significance.of_counts(counts, k), unit)
 
 
+def measure_values(
+    name: str, before: Sequence[float], after: Sequence[float], unit: float, is_fair: bool = True
+) -> Measured:
+    return Measured(name, before, after, significance.of_values(before, after), unit, is_fair)
+
+
 def _measure(baselines: list[Run], new: Run) -> Iterator[Measured]:
     runs = [*baselines, new]
     metrics = [m for m in new.summary["estimates"] if m != "mrr"]
@@ -170,7 +176,7 @@ def _measure(baselines: list[Run], new: Run) -> Iterator[Measured]:
         before = [mean([value(run, task_id) for run in baselines]) for task_id in new.tasks]
         after = [value(new, task_id) for task_id in new.tasks]
         unit = 0.0 if new.is_text else 1 / len(after)
-        return Measured(name, before, after, significance.of_values(before, after), unit, is_fair)
+        return measure_values(name, before, after, unit, is_fair)
 
     if new.is_text:
         yield from (by_values(metric, None, metric, True) for metric in metrics)

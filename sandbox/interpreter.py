@@ -31,7 +31,8 @@ def prepare(scratch: str, numpy_homes: list[str]) -> tuple[dict[str, str], list[
     sys.path[:] = [path for path in sys.path if path]
     if not sys.flags.no_site:
         homes = [path for path in sys.path if os.path.basename(path) in _PACKAGE_FOLDERS]
-        return _versions(homes, "*"), [path for path in sys.path if not _holds_stdlib(path)]
+        folders = filter(os.path.isabs, sys.path)
+        return _versions(homes, "*"), [path for path in folders if not _holds_stdlib(path)]
     site.setquit()
     spec = PathFinder.find_spec("numpy", numpy_homes + site.getsitepackages())
     if spec is None or spec.origin is None:

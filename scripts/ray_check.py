@@ -31,9 +31,7 @@ def main(samples, benchmark):
                         samples, benchmark, Path(work, label), options, sandbox=sandbox
                     ).results()
                 )
-                print(
-                    f"{label}: {ready - start:.1f} s to start, {time.monotonic() - ready:.1f} s to run"
-                )
+                print(f"{label}: start {ready - start:.1f} s, run {time.monotonic() - ready:.1f} s")
             return [(row["status"], row["scores"]) for row in results]
 
         def kill_a_node_midway(runner):

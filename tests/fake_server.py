@@ -4,6 +4,7 @@ import contextlib
 import http.server
 import itertools
 import json
+import sys
 import threading
 import time
 
@@ -25,11 +26,12 @@ class FakeServer(http.server.ThreadingHTTPServer):
         self.socket.close()
 
     def handle_error(self, request, address):
-        pass  # clients are killed on purpose
+        if not isinstance(sys.exc_info()[1], OSError | json.JSONDecodeError):  # from killed clients
+            super().handle_error(request, address)
 
 
-def chat(text, **fields):
-    return {"message": {"content": text}, "finish_reason": "stop"} | fields
+def chat(content, **fields):
+    return {"message": {"content": content}, "finish_reason": "stop"} | fields
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):

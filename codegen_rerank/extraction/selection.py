@@ -91,7 +91,7 @@ def _continuation(problem: Problem, block: Block, body: list[Line]) -> _Draft | 
     if not problem.prompt.endswith("\n"):
         lines[len(texts) - 1 : len(texts) + 1] = [body[0]._replace(text=texts[-1] + body[0].text)]
     statements = [s for s in read_statements(lines, from_start=True) if s.lines[-1].start >= 0]
-    if not statements or statements[0].lines[0].start > body[0].start:
+    if not statements or getattr(statements[0].node, "name", "") != problem.entry_point:
         return None
     entry = statements[0]
     if not problem.prompt.endswith("\n"):

@@ -24,6 +24,7 @@ class Refused(RunError):
     def __init__(self, message: str, status: int, reason: str) -> None:
         super().__init__(message)
         self.status, self.reason = status, reason
+        self.is_about_request = status in (400, 413, 422)
 
 
 def public_url(url: str) -> str:

@@ -1,8 +1,6 @@
 """Any OpenAI-compatible server, as a back end."""
 
-import queue
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +9,7 @@ from ..errors import InputError, RunError, some
 from ..terminal import log
 from . import dialects
 from .dialects import Body, Dialect
+from .dispatch import answer_concurrently
 from .http import Client, Refused, public_url
 from .replies import Answer, Request, Token
 from .settings import SamplingSettings
@@ -65,45 +64,10 @@ class Server:
             raise InputError(
                 "this server cannot be given the start of a reply. Use another --prompt."
             )
-        waiting: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
-        answers: queue.SimpleQueue[Answer | Exception] = queue.SimpleQueue()
-
-        def work() -> None:
-            while (request := waiting.get()) and not self._client.stopping.is_set():
-                try:
-                    answers.put(self._answer(request))
-                except Exception as error:
-                    answers.put(error)
-                    self._client.stopping.set()
-
-        for request in requests:
-            waiting.put(request)
-        # Daemon threads, so that an interrupt need not wait for the requests under way.
-        threads = [
-            threading.Thread(target=work, daemon=True) for _ in range(self._settings.concurrency)
-        ]
-        for thread in threads:
-            thread.start()
-        missing, failure = sum(len(request.indices) for request in requests), None
-        try:
-            while missing and failure is None:
-                answer = answers.get()
-                if isinstance(answer, Exception):
-                    failure = answer
-                    continue
-                missing -= len(answer.replies)
-                yield answer
-                for request in answer.request.split(len(answer.replies), self.most_per_request):
-                    waiting.put(request)
-        finally:
-            self._client.stopping.set()
-            for _ in threads:
-                waiting.put(None)
-        for thread in threads:  # the requests under way are paid for, so keep what they bring
-            thread.join()
-        yield from (late for late in _drained(answers) if isinstance(late, Answer))
-        if failure:
-            raise failure
+        stopping, size = self._client.stopping, lambda: self.most_per_request
+        return answer_concurrently(
+            self._answer, requests, self._settings.concurrency, size, stopping
+        )
 
     def _answer(self, request: Request) -> Answer:
         """Asks again without any optional field that the server names in a refusal."""
@@ -178,11 +142,6 @@ class Server:
 
 
 _OLLAMA_OUTER = ("think", "format", "keep_alive")  # the other extra fields are `options` to it
-
-
-def _drained(items: queue.SimpleQueue[Any]) -> Iterator[Any]:
-    while not items.empty():
-        yield items.get()
 
 
 def _within(tokens: list[Token], context: str, text: str) -> list[Token] | None:

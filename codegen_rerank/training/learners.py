@@ -118,7 +118,7 @@ class Student(_Learner):
         return self._own_columns(self._table(groups), groups)
 
     def loss(self, groups: Sequence[Group], teacher: _Learner | None) -> Tensor:
-        """InfoNCE against the batch's passages; with a teacher, KL(teacher ‖ student) too."""
+        """InfoNCE over the batch's passages; with a teacher, KL(teacher ‖ student) too."""
         table = self._table(groups)
         sizes = torch.tensor([len(passages) for _, passages in groups], device=self._device)
         contrastive = torch.nn.functional.cross_entropy(table, sizes.cumsum(0) - sizes)

@@ -1,0 +1,75 @@
+"""Keeps a bounded number of requests under way until every sample has arrived."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from ..errors import RunError, some
+from .http import Refused
+from .replies import Answer, Request
+
+
+def answer_concurrently(
+    answer: Callable[[Request], Answer],
+    requests: Sequence[Request],
+    concurrency: int,
+    most_per_request: Callable[[], int],
+    stopping: threading.Event,
+) -> Iterator[Answer]:
+    """A failure stops everything, unless it is only about one prompt. Then it waits to the end."""
+    waiting: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
+    results: queue.SimpleQueue[tuple[Request, Answer | Exception]] = queue.SimpleQueue()
+    has_worked = threading.Event()
+
+    def work() -> None:
+        while (request := waiting.get()) and not stopping.is_set():
+            try:
+                results.put((request, answer(request)))
+                has_worked.set()
+            except Exception as error:
+                if isinstance(error, Refused) and error.is_about_request and has_worked.is_set():
+                    error = _OneRefused(error)
+                results.put((request, error))
+                if not isinstance(error, _OneRefused):
+                    stopping.set()
+
+    for request in requests:
+        waiting.put(request)
+    # Daemon threads, so that an interrupt need not wait for the requests under way.
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(concurrency)]
+    for thread in threads:
+        thread.start()
+    missing = sum(len(request.indices) for request in requests)
+    refused: dict[str, Exception] = {}
+    failure = None
+    try:
+        while missing and failure is None:
+            request, result = results.get()
+            if isinstance(result, _OneRefused):
+                refused[request.task_id] = result
+                missing -= len(request.indices)
+            elif isinstance(result, Exception):
+                failure = result
+            else:
+                missing -= len(result.replies)
+                yield result
+                for rest in request.split(len(result.replies), most_per_request()):
+                    waiting.put(rest)
+    finally:
+        stopping.set()
+        for _ in threads:
+            waiting.put(None)
+    for thread in threads:  # the requests under way are paid for, so keep what they bring
+        thread.join()
+    while not results.empty():
+        if isinstance(late := results.get()[1], Answer):
+            yield late
+    if failure:
+        raise failure
+    if refused:
+        reason = next(iter(refused.values()))
+        raise RunError(f"every task is done but {some(list(refused))}, for which {reason}")
+
+
+class _OneRefused(Exception):
+    """Such as a prompt that is too long."""

@@ -1,0 +1,104 @@
+"""How often the default gate raises a false alarm, and how often it catches a drop.
+
+Each trial splits CodeGen-16B's 100 samples a task at random into two runs. A drop turns passing
+samples of the second into failures: anywhere (spread), or whole tasks at a time (concentrated).
+Beside pass@k, the gate watches ranked pass@k for two rerankers, whose scores for each sample are
+taken from the whole pool.
+"""
+
+import tempfile
+
+import numpy as np
+from pools import parser, print_table
+
+from codegen_rerank import Gate, evaluate
+from codegen_rerank.comparison import judge_changes, measure_counts, measure_values
+
+RERANKERS = ("ucs", "fused-text")
+
+
+def load(data):
+    pool = "humaneval_codegen-16b"
+    with tempfile.TemporaryDirectory() as folder:
+        rows = list(
+            evaluate(
+                data.path(pool), "humaneval", folder, data.options(pool, rerankers=RERANKERS)
+            ).results()
+        )
+    rows.sort(key=lambda row: row["task_id"])
+    columns = [[row["passed"], *(row["scores"][name] for name in RERANKERS)] for row in rows]
+    return np.array(columns).reshape(-1, 100, 1 + len(RERANKERS))
+
+
+def raises_alarm(baselines, new):
+    """Each run is tasks × samples × (passed, each reranker's score)."""
+    pooled = np.concatenate(baselines, axis=1)
+    m, n = pooled.shape[1], new.shape[1]
+    passes = (run[..., 0].sum(axis=1).astype(int).tolist() for run in (pooled, new))
+    counts = [(m, b, n, c) for b, c in zip(*passes)]
+    ks = [k for k in (1, 5, 10) if k <= min(m, n)]
+    measured = [measure_counts(f"pass@{k}", counts, k) for k in ks]
+    for column, name in enumerate(RERANKERS if baselines[0].shape[1] == n > 1 else (), start=1):
+        found = [found_within(run, column) for run in (*baselines, new)]
+        before = np.mean(found[:-1], axis=0)
+        measured += [
+            measure_values(f"{name} pass@{k}", before[k - 1].tolist(), found[-1][k - 1].tolist(), 0)
+            for k in ks
+        ]
+    return any(change.is_regression for change in judge_changes(measured, Gate(), 100))
+
+
+def found_within(run, column):
+    order = np.argsort(-run[..., column], axis=1, kind="stable")
+    return np.maximum.accumulate(np.take_along_axis(run[..., 0], order, 1), axis=1).T
+
+
+def shuffled(pool, generator):
+    return np.take_along_axis(pool, generator.random(pool.shape[:2]).argsort(axis=1)[..., None], 1)
+
+
+def worsened(run, points, generator, concentrated):
+    run, (tasks, samples) = run.copy(), np.nonzero(run[..., 0])
+    order = (
+        np.argsort(generator.random(len(run))[tasks])
+        if concentrated
+        else generator.permutation(len(tasks))
+    )
+    lost = order[: round(points / 100 * run[..., 0].size)]
+    run[tasks[lost], samples[lost], 0] = 0
+    return run
+
+
+def rate(pool, generator, m, n, trials, points=0, concentrated=False):
+    splits = (shuffled(pool, generator) for _ in range(trials))
+    return np.mean(
+        [
+            raises_alarm([s[:, :m]], worsened(s[:, m : m + n], points, generator, concentrated))
+            for s in splits
+        ]
+    )
+
+
+def pinned_rates(pool, generator, nights, n=10, baselines=40, trials=100):
+    """The false-alarm rate of each of many pinned baselines. Nights are drawn with replacement."""
+
+    def night():
+        return np.take_along_axis(pool, generator.integers(100, size=(len(pool), n, 1)), 1)
+
+    pinned = ([night() for _ in range(nights)] for _ in range(baselines))
+    return [np.mean([raises_alarm(own, night()) for _ in range(trials)]) for own in pinned]
+
+
+if __name__ == "__main__":
+    pool, generator, rows = load(parser(__doc__).parse_args().data), np.random.default_rng(0), []
+    for m, n in ((1, 1), (10, 10), (50, 50), (50, 5)):
+        drops = [rate(pool, generator, m, n, 300, *drop) for drop in ((2,), (2, True), (5,), (10,))]
+        rows.append(
+            [f"{m}, {n}", f"{rate(pool, generator, m, n, 2000):.2%}", *(f"{x:.0%}" for x in drops)]
+        )
+    print_table(["n", "false alarms", "2, spread", "2, concentrated", "5", "10"], rows)
+    for nights in (1, 3):
+        rates = pinned_rates(pool, generator, nights)
+        print(
+            f"{nights} pinned: {np.mean(rates):.2%} on average, and {max(rates):.0%} for the luckiest"
+        )
