@@ -117,7 +117,8 @@ class _Worker:
 
 def _set_common_limits(memory: int) -> None:
     confine.set_limit(resource.RLIMIT_CORE, 0)
-    confine.set_limit(resource.RLIMIT_MSGQUEUE, 0)  # a container's /dev/mqueue is writable
+    with contextlib.suppress(ValueError):  # gVisor has no such limit
+        confine.set_limit(resource.RLIMIT_MSGQUEUE, 0)  # a container's /dev/mqueue is writable
     resource.setrlimit(
         resource.RLIMIT_STACK, (_STACK, resource.getrlimit(resource.RLIMIT_STACK)[1])
     )

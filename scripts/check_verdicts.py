@@ -4,7 +4,7 @@ references   every reference solution passes
 human-eval   CodeGen-16B's 16,400 verdicts, in each sandbox
 evalplus     base and plus verdicts on two pools
 replies      extraction against the Qwen pools' authors, and `auto` against `none`
-load         one worker, eight, and shuffled with a busy loop on every core
+load         one local worker, against eight in Docker and against a shuffle on busy cores
 """
 
 import contextlib
@@ -107,7 +107,7 @@ def busy_cores():
 
 def load(data):
     rows = data.rows(CODEGEN)
-    expected = [row["passed"] for row in judged(rows, "humaneval", workers=1, cache=False)]
+    expected = [row["passed"] for row in judged(rows, "humaneval", kind="local", workers=1)]
     yield differences("8 workers", judged(rows, "humaneval", workers=8, cache=False), expected)
     order = random.Random(0).sample(range(len(rows)), len(rows))
     with busy_cores():

@@ -18,10 +18,7 @@ SPECIAL = {
         *("mean-logp", "medoid", "wucs", "wucs-ranked", "consensus-wucs", "consensus-wucs-ranked")
     ],
 }
-PLUS = {
-    "humaneval_cushman-001": "humaneval-plus",
-    "humaneval_qwen2.5-coder-7b-base": "humaneval-plus",
-}
+PLUS = {"humaneval_cushman-001": "humaneval-plus"}
 
 
 def run(data, pool, benchmark=None, **options):
@@ -103,7 +100,7 @@ def main(data):
     plot("ranked-pass-at-k.png", curves, "k", "ranked pass@k (%)", "CodeGen-16B on HumanEval")
     gains = {name: [] for name in ("fused", "fused-tests", "fused-text", "mbr-exec", "ucs")}
     for n in (2, 5, 10, 25, 50, 100):
-        rounds = {"subsample": n, "rounds": 50 if n == 25 else 1 if n == 100 else 10}
+        rounds = {"subsample": n, "rounds": 1 if n == 100 else 10}
         drawn = run(data, "humaneval_codegen-16b", rerankers=list(gains), k=[1], **rounds).summary[
             "rerankers"
         ]

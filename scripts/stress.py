@@ -124,8 +124,8 @@ def soak(arguments):
     def holdings():
         processes = [Path("/proc/self"), *worker_processes()]
         pages = sum(int((process / "statm").read_text().split()[1]) for process in processes)
-        files = sum(len(os.listdir(process / "fd")) for process in processes)
-        scratch = sum(len(os.listdir(process / "cwd")) for process in processes[1:])
+        files = sum(len(list(process.glob("fd/*"))) for process in processes)
+        scratch = sum(len(list(process.glob("cwd/*"))) for process in processes[1:])
         return {
             "MiB": pages >> 8,
             "descriptors": files,
@@ -182,7 +182,22 @@ def fuzz(arguments):
         '["int8",[9999999999],[1]]',
         '"1e999999"',
     ]
-    tags = ["int", "dict", "tuple", "set", "range", "array", "ndarray", "decimal", "fraction", "object", "argument", "items", "moment", "plain"]
+    tags = [
+        "int",
+        "dict",
+        "tuple",
+        "set",
+        "range",
+        "array",
+        "ndarray",
+        "decimal",
+        "fraction",
+        "object",
+        "argument",
+        "items",
+        "moment",
+        "plain",
+    ]
 
     def reply():
         value = "[1]"

@@ -1,10 +1,11 @@
-"""Train on the MBPP pools, adding one part of the recipe at a time, and rank the HumanEval pools.
+"""Train on the MBPP pools, with and without each part of the recipe, and rank the HumanEval pools.
 
 To save time each pool is cut to its first 10 samples a task, and only tasks with both kinds of
 sample are embedded. On the others every reranker gains exactly 0, which the figures include.
 """
 
 import collections
+import json
 import time
 from pathlib import Path
 
@@ -45,16 +46,17 @@ def main(data, work):
         for p in pools
         if p.startswith("mbpp")
     ]
-    rerankers = {name: name for name in ("fused-text", "e5", "e5-filter")}
     for name, changes in VARIANTS.items():
         if not (work / name).exists():
             start = time.monotonic()
-            record = train(runs, work / name, TrainingSettings(**changes))
-            print(name, f"{time.monotonic() - start:.0f} s", record["validation"], flush=True)
-        rerankers[name] = f"trained:{work / name}"
-        rerankers[f"{name}, no consensus"] = f"trained:model={work / name}:consensus=0"
+            train(runs, work / name, TrainingSettings(**changes))
+            print(f"{name}: {time.monotonic() - start:.0f} s")
+        record = json.loads((work / name / "training.json").read_text())
+        print(name, record["validation_tasks"], "held-out tasks", record["validation"], flush=True)
+    rerankers = {"fused-text": "fused-text", "e5": "e5", "trained": f"trained:{work / 'full'}"}
+    rerankers["no consensus"] = f"trained:model={work / 'full'}:consensus=0"
     found = {p: gains(data, work, p, rerankers) for p in pools if p.startswith("humaneval")}
-    shown = ["fused-text", "e5", "e5-filter", "full"]
+    shown = list(rerankers)
     cell = "{0.value:+.1f} [{0.low:+.1f}, {0.high:+.1f}]".format
     print_table(
         ["pool", *shown],
