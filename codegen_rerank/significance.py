@@ -36,11 +36,11 @@ class Difference:
         """The drop that would raise an alarm 9 times in 10.
 
         A drop brings its own spread, which matters where the runs agree on every task: the
-        variance grows by about the drop times `unit`, the most that one changed sample can move.
+        variance is then about the drop times `unit`, the most that one changed sample can move.
         """
         power, drop = _NORMAL.inv_cdf(0.9), 0.0
         for _ in range(30):
-            error = math.sqrt(self.error**2 + drop * unit)
+            error = max(self.error, math.sqrt(drop * unit))
             drop = max(-_NORMAL.inv_cdf(alpha) * error + self.step, tolerance) + power * self.error
         return drop
 

@@ -24,7 +24,7 @@ _SECTIONS = {
     "sandbox": SandboxSettings,
     "gate": Gate,
 }
-_NAME = re.compile(r"\w[\w.+-]{0,99}")
+_NAME = re.compile(r"\w[\w .+-]{0,99}")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _entry(top: Record, row: Record, folder: Path) -> Entry:
     row = _checked(row, ["name", "benchmark", "samples", *_SECTIONS])
     name, benchmark = row.get("name", str).strip(), row.get("benchmark", str).strip()
     if not _NAME.fullmatch(name):
-        raise row.error("'name' names a folder, so use letters, digits, '.', '-' and '_'")
+        raise row.error("'name' names a folder, so use letters, digits, spaces and . - _")
     sample, evaluate, sandbox, gate = (_section(top, key) | _section(row, key) for key in _SECTIONS)
     if "samples" in row and "sample" in row:
         raise row.error("give either 'samples' or [entry.sample], not both")
@@ -98,6 +98,9 @@ def _entry(top: Record, row: Record, folder: Path) -> Entry:
         sample["prompt"] = str(_path(folder, sample["prompt"]))
     if "model" in sample and sample["model"].startswith("."):
         sample["model"] = str(_path(folder, sample["model"]))
+    for section, key in ((evaluate, "extract"), (sandbox, "kind")):
+        if key in section:
+            section[key] = section[key].lower()
     if "tests" in evaluate:
         evaluate["tests"] = _path(folder, evaluate["tests"])
     evaluate["plugins"] = [_path(folder, plugin) for plugin in evaluate.get("plugins", [])]

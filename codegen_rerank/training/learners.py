@@ -131,7 +131,7 @@ class Student(_Learner):
         return divergence / len(groups) + _CONTRASTIVE_WEIGHT * contrastive
 
     def consistent(self, examples: list[Example]) -> list[Example]:
-        """Keep a positive only if it ranks in the top 2 for its task among other tasks' passages."""
+        """Keep a positive only if it is in its task's top 2, among other tasks' passages."""
         groups = [(query(e.problem), list(map(passage, e.positives))) for e in examples]
         owners = torch.tensor([i for i, e in enumerate(examples) for _ in e.positives])
         rivals = torch.tensor(self._random.sample(range(len(owners)), min(_RIVALS, len(owners))))

@@ -28,7 +28,7 @@ def changes_table(comparison: Comparison) -> Table:
         return [
             change.metric,
             *figures,
-            f"{change.p_value:.4f}",
+            f"{change.p_value:.4f}" if change.p_value >= 1e-4 else "<0.0001",
             points(change.detectable, 1),
             result,
         ]
@@ -55,9 +55,9 @@ def findings(comparison: Comparison) -> list[str]:
     gate = comparison.gate
     first = next(change for change in comparison.changes if change.alpha)
     found.append(
-        f"The gate fails on a significant drop of over {gate.tolerance:g} points, with a false "
-        f"alarm at most {100 * gate.alpha:g}% of the time. These runs would catch a drop of "
-        f"{first.detectable:.1f} points in {first.metric} 9 times in 10."
+        f"The gate fails on a significant drop of over {gate.tolerance:.1f} points, and raises a "
+        f"false alarm at most {100 * gate.alpha:g}% of the time. Nine times in ten, runs like "
+        f"these would catch a drop of {first.detectable:.1f} points in {first.metric}."
     )
     return found
 

@@ -12,7 +12,7 @@ from ..terminal import printable
 
 FORMATS = ("text", "csv", "markdown", "latex")
 
-_FIGURE = re.compile(r"[-+]?[\d.,]+%?(?: \[[-+\d., ]+\])?")
+_FIGURE = re.compile(r"[-+<]?[\d.,]+%?(?: \[[-+\d., ]+\])?")
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def groups(samples: Iterable[Row]) -> list[Group]:
     for row in samples:
         detail = {key: text for key, text in row.get("detail", {}).items() if key != "output"}
         key = json.dumps([status_of(row), detail, row.get("behaviour")])
-        members.setdefault(key, []).append(row)
+        members.setdefault("" if status_of(row) == "syntax_error" else key, []).append(row)
     found = []
     for rows in sorted(members.values(), key=_standing, reverse=True):
         programs: dict[str, list[int]] = {}
