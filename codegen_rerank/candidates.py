@@ -19,6 +19,7 @@ from .rerankers.registry import Reranker
 from .sample_sets import SampleSet
 from .samples import Sample
 from .tasks import Problem
+from .terminal import log
 
 if TYPE_CHECKING:
     from .execution.sandbox import Sandbox
@@ -71,6 +72,10 @@ class Candidates:
                 advice = "" if Evidence.OUTSIDE in reranker.needs else "; `score` adds it"
                 return f"a number under {key!r}, which a sample of {bare.task_id} lacks{advice}"
         return next(filter(None, map(self._lacks, sorted(reranker.needs, key=str))), None)
+
+    @property
+    def tokenizer(self) -> str:
+        return "words" if self._without_tokens else "model"
 
     def uses(self, reranker: Reranker) -> list[Evidence]:
         used = reranker.needs | {kind for kind in reranker.wants if not self._lacks(kind)}
@@ -166,7 +171,13 @@ class Candidates:
         """A task with a sample that lacks an attribute. Empty samples need none."""
         bare = [sample for sample in self._set.samples if getattr(sample, attribute) is None]
         needy = bare if len(bare) == len(self._set.samples) else (s for s in bare if s.text.strip())
-        return next((sample.task_id for sample in needy), None)
+        task_id = next((sample.task_id for sample in needy), None)
+        if task_id and len(bare) < len(self._set.samples):
+            log.warning(
+                "No reranker will use the samples' %s, as %d lack them, such as one of %s.",
+                *(attribute, len(bare), task_id),
+            )
+        return task_id
 
     @cached_property
     def _background(self) -> list[tuple[str, str]]:

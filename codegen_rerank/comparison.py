@@ -147,7 +147,7 @@ class Measured:
     new: Sequence[float]
     difference: Difference
     unit: float  # the most that one sample can move the metric
-    is_fair: bool = True  # a top pick from more samples is expected to be better
+    is_fair: bool = True  # whether both runs were on the same footing
 
 
 def measure_counts(name: str, counts: Sequence[tuple[int, int, int, int]], k: int) -> Measured:
@@ -191,19 +191,20 @@ def _measure(baselines: list[Run], new: Run) -> Iterator[Measured]:
         ]
         ks = {1, *(int(metric.partition("@")[2]) for metric in metrics)}
         yield from (measure_counts(f"{suite}pass@{k}", counts, k) for k in sorted(ks))  # type: ignore[arg-type]
-    is_fair = all(_pool_sizes(run) == _pool_sizes(new) for run in baselines)
     for name, about in new.summary["rerankers"].items():
         versions = {run.summary["rerankers"].get(name, {}).get("version") for run in runs}
         if name not in (RANDOM, ORACLE) and versions == {about["version"]}:
+            is_fair = all(_footing(run, name) == _footing(new, name) for run in baselines)
             ranked = (m for m in metrics if not m.startswith("base_"))
             yield from (by_values(f"{name} {m}", name, m, is_fair) for m in ranked)
 
 
-def _pool_sizes(run: Run) -> object:
-    draws = run.summary["subsample"]
-    return (
-        draws["subsample"] if draws else {task_id: row["n"] for task_id, row in run.tasks.items()}
-    )
+def _footing(run: Run, reranker: str) -> object:
+    """What a reranker had to work with. With more samples or evidence it should do better."""
+    summary = run.summary
+    sizes = {task_id: row["n"] for task_id, row in run.tasks.items()}
+    evidence = summary["rerankers"][reranker]["evidence"]
+    return summary["subsample"] or sizes, summary["tokens"], evidence
 
 
 def judge_changes(measured: Sequence[Measured], gate: Gate, scale: float) -> list[Change]:
@@ -213,7 +214,7 @@ def judge_changes(measured: Sequence[Measured], gate: Gate, scale: float) -> lis
         if name.lower() not in names:
             raise unknown("metric to gate", name, [own.name for own in measured])
         if not names[name.lower()].is_fair:
-            raise NotComparableError(f"{name} cannot be gated, as the runs have different n")
+            raise NotComparableError(f"{name} cannot be gated, as the runs differ in n or evidence")
     gated = [name.lower() for name in gate.metrics] or [
         n for n, own in names.items() if own.is_fair
     ]

@@ -11,7 +11,7 @@ from .benchmarks import Benchmark
 from .execution.sandbox import Sandbox
 from .execution.settings import SandboxSettings, usable_cores
 from .execution.verdicts import Verdict
-from .files import StrPath, digest_of, read_records
+from .files import StrPath, digest_of
 from .graders import CodeGrader, Grader, TextGrader
 from .options import Options
 from .parallel import map_tasks
@@ -65,8 +65,8 @@ def evaluate(
         }
         if plan.benchmark.own_rows:
             files[run_folder.PROBLEMS] = plan.benchmark.own_rows
-        if plan.tests_file:
-            files[run_folder.TESTS] = (row.values for row in read_records(plan.tests_file))
+        if plan.test_rows:
+            files[run_folder.TESTS] = (row.values for row in plan.test_rows)
         run = run_folder.write_run(Path(out), identity, files, summary)
     if failures := summary["failed_rerankers"]:
         kept = f"The verdicts and the other rerankers' results are in {out}."
@@ -77,7 +77,7 @@ def evaluate(
 def _checksum(plan: Plan) -> str:
     digest = hashlib.sha256()
     for sample in plan.sample_set.samples:
-        digest.update(json.dumps([sample.task_id, sample.text, sample.is_solution]).encode())
+        digest.update(json.dumps(sample.to_json()).encode())
     return digest.hexdigest()
 
 

@@ -38,6 +38,10 @@ class Record:
     def __contains__(self, key: str) -> bool:
         return self.values.get(key) is not None
 
+    def as_written(self) -> dict[str, Any]:
+        added = {key.strip().lower() for key in self.values if key != key.strip().lower()}
+        return {key: value for key, value in self.values.items() if key not in added}
+
     def error(self, message: str) -> InputError:
         return InputError(f"{self.where}: {message}")
 
@@ -189,7 +193,8 @@ def replacing(path: Path) -> Iterator[IO[str]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("w", encoding="utf-8", newline="\n") as file:
+        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(partial, "wt", encoding="utf-8", newline="\n") as file:
             yield file
         partial.replace(path)
     finally:

@@ -13,7 +13,7 @@ DEFAULT_KS = (1, 5, 10, 100)
 class Options:
     rerankers: str | Sequence[str] | None = None  # names, "all" or "none"; None for the defaults
     k: Sequence[int] | None = None  # by default 1, 5, 10 and 100, as far as the samples allow
-    extract: str = "auto"
+    extract: str | None = None  # "auto", the default, or "none"
     tests: StrPath | None = None  # model-generated asserts
     plugins: Sequence[StrPath] = ()
     against: str = "random"  # what gains are measured from
@@ -30,8 +30,8 @@ class Options:
 
     def __post_init__(self) -> None:
         check_time_limit(self.time_limit)
-        if self.extract not in ("auto", "none"):
-            raise unknown("extraction", self.extract, ("auto", "none"))
+        if self.extract not in (None, "auto", "none"):
+            raise unknown("extraction", str(self.extract), ("auto", "none"))
         counts = {"k": min(self.k or [1]), "subsample": self.subsample, "rounds": self.rounds}
         for name, count in counts.items():
             if count is not None and count < 1:

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from . import run_folder
 from .benchmarks import Benchmark, load_benchmark
 from .candidates import Candidates
 from .errors import InputError, some, unknown
-from .files import StrPath
+from .files import Record, StrPath, read_records
 from .graders import TextMetric
 from .options import DEFAULT_KS, Options
-from .probing.cases import Case, read_generated_tests
+from .probing.cases import generated_tests
 from .rerankers import (
     DEFAULTS,
     ORACLE,
@@ -28,6 +29,8 @@ from .scoring import RANDOM, Protocol
 from .tasks import Task
 from .terminal import log
 
+INHERITED = ("extract", "time_limit", "all_tests", "metrics")  # by a run that is scored again
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -36,7 +39,7 @@ class Plan:
     tasks: list[Task]  # those with samples, in the benchmark's order
     sample_set: SampleSet
     candidates: Candidates
-    tests_file: Path | None
+    test_rows: list[Record]  # of `--tests`
     rerankers: list[Reranker]  # less `random` and `oracle`, which are always worked out
     shown: list[str]  # the rows of the table
     against: str
@@ -52,13 +55,13 @@ def make_plan(
     workers: int,
 ) -> Plan:
     plugins = load_plugins(options.plugins)
-    benchmark, tests_file = _benchmark_and_tests(samples, named, options)
+    benchmark, options = _completed(samples, named, options)
     sample_set = _chosen(load_samples(samples, benchmark, options.skip_unknown), benchmark, options)
     tasks = [task for task_id, task in benchmark.tasks.items() if task_id in sample_set.by_task]
-    tests: dict[str, list[Case]] | None = None
-    if tests_file and not benchmark.is_text:
-        tests = read_generated_tests(tests_file, benchmark)
-    candidates = Candidates([t.problem for t in tasks], sample_set, options.extract, tests, workers)
+    test_rows = list(read_records(Path(options.tests))) if options.tests else []
+    tests = generated_tests(test_rows, benchmark) if options.tests else None
+    problems = [task.problem for task in tasks]
+    candidates = Candidates(problems, sample_set, str(options.extract), tests, workers)
     sizes = {task_id: len(places) for task_id, places in sample_set.by_task.items()}
     ks = _ks(sizes, options, benchmark.is_text)
     shown = _names(options, candidates, plugins, max(sizes.values()))
@@ -71,7 +74,7 @@ def make_plan(
     protocol = Protocol(max([100, *ks]), options.subsample, rounds, options.seed)
     metrics = _metrics(benchmark, options)
     return Plan(
-        *(options, benchmark, tasks, sample_set, candidates, tests_file),
+        *(options, benchmark, tasks, sample_set, candidates, test_rows),
         *(rerankers, shown, against, ks, metrics, protocol),
     )
 
@@ -84,36 +87,40 @@ def check_options(
     benchmark.select(options.tasks)
     metrics = [metric.name for metric in _metrics(benchmark, options)]
     if options.tests and not benchmark.is_text:
-        read_generated_tests(Path(options.tests), benchmark)
-    if n is not None:
-        _ks({"every task": n}, options, benchmark.is_text)
+        generated_tests(read_records(Path(options.tests)), benchmark)
+    ks = (
+        options.k or DEFAULT_KS if n is None else _ks({"every task": n}, options, benchmark.is_text)
+    )
     named = [*(options.reranker_names or []), options.against]
     for name in named:
         if name.lower() not in ("all", "none", ORACLE):
             needs_tests = Evidence.GENERATED_TESTS in find_reranker(name).needs
             if needs_tests and not options.tests:
                 raise InputError(f"the reranker {name!r} needs generated tests: give 'tests'")
-    for k in [] if benchmark.is_text else {1, *(options.k or DEFAULT_KS)}:
+    for k in [] if benchmark.is_text else {1, *ks}:
         metrics += [f"pass@{k}", f"base_pass@{k}"] if benchmark.is_plus else [f"pass@{k}"]
     for reranker, _, metric in (name.rpartition(" ") for name in gated):
-        _canonical(reranker or RANDOM)
+        ranked = {name.lower() for name in options.reranker_names or DEFAULTS} - {RANDOM, ORACLE}
+        if reranker and "all" not in ranked and reranker.lower() not in ranked:
+            raise unknown("reranker to gate", reranker, sorted(ranked))
         if metric.lower() not in map(str.lower, metrics):
             raise unknown("metric to gate", metric, metrics)
 
 
-def _benchmark_and_tests(
+def _completed(
     samples: object, named: StrPath | Benchmark | None, options: Options
-) -> tuple[Benchmark, Path | None]:
-    """A run folder that is scored again brings its own."""
-    tests_file = Path(options.tests) if options.tests else None
+) -> tuple[Benchmark, Options]:
+    """Fills in what was not given: from the run, if one is being scored again, or with defaults."""
     if isinstance(samples, str | Path) and run_folder.is_run(Path(samples)):
         run = run_folder.Run(samples)
-        tests_file = tests_file or run.file(run_folder.TESTS)
+        stored = {"tests": run.file(run_folder.TESTS)}
         if named is None:
-            return _run_benchmark(run), tests_file
+            named, stored = _run_benchmark(run), stored | run.summary["options"]
+        inherited: Any = {key: value for key, value in stored.items() if not getattr(options, key)}
+        options = replace(options, **inherited)
     if named is None:
         raise InputError("say which benchmark the samples are for, with --benchmark")
-    return load_benchmark(named, options.split), tests_file
+    return load_benchmark(named, options.split), replace(options, extract=options.extract or "auto")
 
 
 def _run_benchmark(run: run_folder.Run) -> Benchmark:

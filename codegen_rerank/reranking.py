@@ -10,8 +10,8 @@ from .benchmarks import Benchmark, load_benchmark
 from .candidates import Candidates
 from .errors import InputError
 from .execution.settings import SandboxSettings, usable_cores
-from .files import StrPath
-from .probing.cases import read_generated_tests
+from .files import StrPath, read_records
+from .probing.cases import generated_tests
 from .rerankers import ORACLE, find_reranker, load_plugins
 from .sample_sets import SampleSet, load_samples
 from .samples import Sample
@@ -54,7 +54,7 @@ def rerank_samples(
     top: int | None = None,
     benchmark: StrPath | Benchmark | None = None,
     split: str | None = None,
-    extract: str = "auto",
+    extract: str | None = None,
     tests: StrPath | None = None,
     plugins: Sequence[StrPath] = (),
     sandbox: SandboxSettings | None = None,
@@ -69,8 +69,8 @@ def rerank_samples(
         loaded.tasks[task_id].problem if loaded else Problem(task_id, "", "text")
         for task_id in sample_set.by_task
     ]
-    cases = read_generated_tests(Path(tests), loaded) if tests and loaded else None
-    candidates = Candidates(problems, sample_set, extract, cases, usable_cores())
+    cases = generated_tests(read_records(Path(tests)), loaded) if tests and loaded else None
+    candidates = Candidates(problems, sample_set, extract or "auto", cases, usable_cores())
     return _picks(candidates, sample_set, method, top, sandbox) if problems else {}
 
 

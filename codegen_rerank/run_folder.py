@@ -11,7 +11,7 @@ from .errors import InputError
 from .files import StrPath, digest_of, file_digest, locked, reading, write_json, write_lines
 
 FORMAT = 1
-MARKER, SUMMARY = "run.json", "summary.json"
+MARKER, SUMMARY, REPORT = "run.json", "summary.json", "report.html"
 SAMPLES, RESULTS, PROGRAMS = "samples.jsonl", "results.jsonl", "programs.jsonl"
 TASKS, PROBLEMS, TESTS = "tasks.jsonl", "problems.jsonl", "generated-tests.jsonl"
 _DATA_FILES = (SAMPLES, RESULTS, PROGRAMS, TASKS, PROBLEMS, TESTS)
@@ -135,6 +135,10 @@ def write_run(
     """
     if not is_run(path):
         write_json(path / MARKER, {"kind": _KIND, "format": FORMAT})
+    elif _marker(path).get("inputs") == identity and (path / TESTS).exists():
+        files = (
+            {TESTS: list(Run(path).rows(TESTS)), **files} if (path / SUMMARY).exists() else files
+        )
     staged = {name: path / f".{name}.new" for name in files}
     try:
         for name, rows in files.items():
@@ -145,7 +149,7 @@ def write_run(
         staged[MARKER], staged[SUMMARY] = path / f".{MARKER}.new", path / f".{SUMMARY}.new"
         write_json(staged[MARKER], {"kind": _KIND, "format": FORMAT, "inputs": identity})
         write_json(staged[SUMMARY], summary)
-        for name in (SUMMARY, *set(_DATA_FILES).difference(files)):
+        for name in (SUMMARY, REPORT, *set(_DATA_FILES).difference(files)):
             (path / name).unlink(missing_ok=True)
         for name, file in staged.items():
             file.replace(path / name)

@@ -32,6 +32,10 @@ def read_rows(path: Path, benchmark: Benchmark | None) -> Iterator[Record]:
 
 def _expand(row: Record, first_filters: dict[str, object]) -> Iterator[Record]:
     if "completion" in row or "solution" in row:
+        if any(isinstance(row.values.get(key), list) for key in ("samples", "completions")):
+            raise row.error(
+                "it has both one text and a list of them. Remove whichever is not samples."
+            )
         yield row
     elif "doc" in row and "resps" in row:
         yield from _lm_evaluation_harness(row, first_filters)

@@ -33,6 +33,13 @@ class SampleSet:
         return replace(self, samples=[sample for sample in self.samples if sample.task_id in kept])
 
 
+def original_rows(source: StrPath, benchmark: Benchmark | None) -> list[dict[str, Any]]:
+    """Each sample's row with all its keys, for commands that write the samples out again."""
+    path = Path(source)
+    rows = read_rows(path / run_folder.SAMPLES if run_folder.is_run(path) else path, benchmark)
+    return [row.as_written() for row in rows]
+
+
 def load_samples(
     source: StrPath | Iterable[Sample],
     benchmark: Benchmark | None = None,

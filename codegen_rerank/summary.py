@@ -15,7 +15,7 @@ from .execution.worker import Environment
 from .files import digest_of
 from .graders import CURVE, Statistics, TextGrader
 from .metrics import Estimate, mean
-from .plan import Plan
+from .plan import INHERITED, Plan
 from .rerankers import ORACLE, find_reranker
 from .rerankers.pool import Evidence
 from .run_folder import Row
@@ -102,6 +102,8 @@ def summarise(
         "subsample": asdict(plan.protocol) if plan.protocol.subsample else None,
         **{key: sum(row[key] for row in tasks) for key in ("empty", "cut_off")},
         **_verdict_counts([verdict for own in verdicts.values() for verdict in own]),
+        "tokens": plan.candidates.tokenizer,
+        "options": {key: getattr(plan.options, key) for key in INHERITED},
         "protocol": protocol,
         "sandbox": environment and asdict(environment),
         "sampling": plan.sample_set.sampling,
@@ -223,5 +225,6 @@ def _signature(summary: Row) -> str:
         versions = {name: about["version"] for name, about in rerankers.items()}
         parts["rerankers"] = digest_of(versions)[:8]
     sampling = summary["sampling"] or {}
+    sampling = sampling | (sampling["extra"] if isinstance(sampling.get("extra"), dict) else {})
     parts |= {key: sampling[key] for key in _SIGNED_SETTINGS if key in sampling}
     return "|".join(f"{key}:{value}" for key, value in parts.items())

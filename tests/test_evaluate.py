@@ -240,7 +240,9 @@ def test_rerank_needs_no_benchmark_or_sandbox(tmp_path):
             "2",
             env=environment,
         )
-        assert [json.loads(line)["index"] for line in done.stdout.splitlines()][::2] == [best]
+        assert [json.loads(line)["rerank_index"] for line in done.stdout.splitlines()][::2] == [
+            best
+        ]
         assert done.stderr == ""
 
 
@@ -308,3 +310,24 @@ def test_a_newer_or_damaged_run_is_refused(demo_run, tmp_path, name, old, new, m
     (copy / name).write_text((copy / name).read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         Run(copy)
+
+
+def test_a_run_scored_again_keeps_its_protocol(small, tmp_path):
+    cli(*small, "--extract", "none", "--time-limit", "1")
+    cli("evaluate", tmp_path / "run", "--out", tmp_path / "again", "--rerankers", "ucs")
+    assert Run(tmp_path / "again").summary["protocol"] == Run(tmp_path / "run").summary["protocol"]
+
+
+def test_a_sample_without_logprobs_is_reported_and_not_gated(demo_run, tmp_path, caplog):
+    rows = read(DEMO / "samples.jsonl")
+    del rows[0]["tokens"], rows[0]["token_logprobs"]
+    run = evaluate(
+        write(tmp_path / "s.jsonl", rows),
+        DEMO / "demo.jsonl",
+        tmp_path / "run",
+        Options(rerankers="ucs,mbr-exec"),
+    )
+    assert "as 1 lack them" in caplog.text
+    assert {
+        change.metric for change in codegen_rerank.compare(demo_run, run).changes if change.alpha
+    } == {"pass@1", "pass@5", "pass@10"}

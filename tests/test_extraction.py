@@ -25,6 +25,12 @@ OWN = [
         "try:\n    def odd_total(n):\n        return ((n + 1) // 2) ** 2\nexcept Exception:\n    pass",
         "passed",
     ),
+    (
+        "def odd_total(n):\n    return sum(list(range(1, n + 1, 2)))\nlist = 6\nprint(odd_total(list))",
+        "passed",
+    ),
+    (f"```python\n{GOOD}```\nThere is no `</think>` tag here.", "passed"),
+    (GOOD.replace("    return", "    # drop <s> and </s> tags\n    return"), "passed"),
     ("return ((n + 1) // 2) ** 2", "passed"),
     (f"```python\n{GOOD}```\nOn reflection:\n```python\n{BAD}```", "wrong_answer"),
     (f"<think>\n```python\n{GOOD}```\nHmm, wait", "missing_entry_point"),

@@ -92,6 +92,7 @@ def test_an_evalplus_folder(tmp_path, benchmark):
             "1 'tokens' but 0",
         ),
         ('{"task_id": "T/0", "completion": "", "token_logprobs": [NaN]}', "NaN"),
+        ('{"task_id": "T/0", "solution": "", "completions": [""]}', "both one text and a list"),
         ('[["a"]]', "no task ids.*1 lists.*2 tasks"),
         ('{"doc": {"question": 1}, "resps": [["a"]]}', "some other task"),
         ('{"a": ' + "[" * 100_000, "nested"),

@@ -109,10 +109,10 @@ def test_a_failed_request_never_becomes_a_sample(draw, tmp_path):
 
 
 def test_one_refused_prompt_does_not_stop_the_others(draw, tmp_path):
-    with FakeServer(lambda number, body: (400, "too long") if number == 1 else None) as server:
-        with pytest.raises(RunError, match=r"done but T/1.*too long"):
+    with FakeServer(lambda number, body: (400, "too long") if number == 0 else None) as server:
+        with pytest.raises(RunError, match=r"done but T/0.*too long"):
             draw(server, count=4, concurrency=1)
-        assert [row["task_id"] for row in read(tmp_path / "s.jsonl")] == ["T/0", "T/2", "T/3"]
+        assert [row["task_id"] for row in read(tmp_path / "s.jsonl")] == ["T/1", "T/2", "T/3"]
 
 
 def test_fields_that_a_server_refuses_are_dropped(draw):

@@ -76,7 +76,6 @@ tasks_option = listed("--tasks", help="Only these tasks.")
 extract_option = option(
     "--extract",
     type=choice("auto", "none"),
-    default="auto",
     help="auto (default) finds the program in a reply; none takes the text as it is.",
 )
 reranking_options = together(

@@ -93,12 +93,18 @@ def rerank(samples: Path, method: str, top: int, **values: Any) -> None:
 
     With --benchmark, code is extracted first, and methods that run it can be used.
     """
+    from ..sample_sets import original_rows
+
     chosen = {key: values[key] for key in ("benchmark", "split", "extract", "tests", "plugins")}
     sandbox = settings_from(api.SandboxSettings, values)
-    for picks in api.rerank_samples(samples, method, top=top, sandbox=sandbox, **chosen).values():
+    by_task = api.rerank_samples(samples, method, top=top, sandbox=sandbox, **chosen)
+    benchmark = values["benchmark"] and api.load_benchmark(values["benchmark"], values["split"])
+    rows = None if samples.is_fifo() else original_rows(samples, benchmark)  # a pipe is read once
+    for picks in by_task.values():
         for rank, pick in enumerate(picks, start=1):
-            about = {"rank": rank, "rerank_score": pick.score, "index": pick.index}
-            print(json.dumps(pick.sample.to_json() | about))
+            row = rows[pick.index] if rows else pick.sample.to_json()
+            about = {"rerank_rank": rank, "rerank_score": pick.score, "rerank_index": pick.index}
+            print(json.dumps(row | about))
 
 
 @click.command()

@@ -87,7 +87,13 @@ def _answer_bounds(text: str, start: int) -> tuple[int, int]:
 
 
 def _is_quoted(text: str, position: int) -> bool:
-    """Whether a marker is inside a one-line string."""
+    """Whether a marker is inside a one-line string or inline code, or mid-way through a comment."""
     before = text[max(0, position - 200) : position].rpartition("\n")[2]
     after = text[position : position + 200].partition("\n")[0]
-    return any(before.count(quote) % 2 and after.count(quote) % 2 for quote in "\"'")
+    if re.search(r"(^|\s)# .* $", before) and re.match(r"\S+> \w", after):
+        return True
+    return any(
+        before.count(quote) % 2 and after.count(quote) % 2
+        for quote in "\"'`"
+        if "```" not in before + after or quote != "`"
+    )

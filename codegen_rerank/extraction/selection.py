@@ -1,6 +1,7 @@
 """Picks the draft to judge, and leaves out the examples, tests and asides around it."""
 
 import ast
+import builtins
 import functools
 import re
 from collections.abc import Iterator
@@ -132,9 +133,23 @@ def _gather(problem: Problem, drafts: list[_Draft], chosen: _Draft) -> list[Stat
             else:
                 corrects = is_later and statement.is_definition and not draft.entry
                 keep = draft is chosen or corrects or not statement.binds & own
-            if keep:
+            if keep and not _is_example_data(problem, statement, draft, chosen):
                 statements.append(statement)
     return statements
+
+
+def _is_example_data(problem: Problem, statement: Statement, draft: _Draft, chosen: _Draft) -> bool:
+    """Such as `list = [1, 2]` before `print(f(list))`, or `seen.add(1)` in a block of examples."""
+    node, entry = statement.node, chosen.entry
+    if not isinstance(node, (ast.Assign, ast.Expr)) or not entry or statement is entry:
+        return False
+    if statement.lines[0].start < entry.lines[-1].start:
+        return False
+    calls = [s for s in draft.statements if s is not entry and problem.entry_point in s.reads]
+    if isinstance(node, ast.Expr):
+        return bool(calls) and draft is not chosen
+    taken = set(dir(builtins)).union(*(syntax.names_imported(s.node) for s in chosen.statements))
+    return any(statement.binds & taken & call.reads for call in calls)
 
 
 def _needed(problem: Problem, statements: list[Statement]) -> list[Statement]:
@@ -160,13 +175,22 @@ def _names_given(problem: Problem) -> frozenset[str]:
 
 def _serves(statement: Statement, names: set[str], problem: Problem) -> bool:
     node = statement.node
-    if isinstance(node, ast.ClassDef) and problem.style == "program" and not node.bases:
+    if isinstance(node, ast.ClassDef) and problem.style == "program" and _is_plain(node):
         return True  # a test's setup may build it
     if statement.is_definition or problem.entry_point in statement.binds:
-        return bool(statement.binds & names)
+        decorators = getattr(node, "decorator_list", [])  # such as `@entry_point.register`
+        extends = any(
+            isinstance(d, ast.Attribute | ast.Call) and problem.entry_point in syntax.names_read(d)
+            for d in decorators
+        )
+        return extends or bool(statement.binds & names)
     if _is_main_guard(node) or problem.entry_point in syntax.names_called(node):
         return False
     return "input" not in statement.reads and bool((statement.binds | _changed(node)) & names)
+
+
+def _is_plain(node: ast.ClassDef) -> bool:
+    return all(ast.unparse(base) == "object" for base in node.bases)
 
 
 def _changed(statement: ast.stmt) -> set[str]:

@@ -101,6 +101,8 @@ def _entry(top: Record, row: Record, folder: Path) -> Entry:
     for section, key in ((evaluate, "extract"), (sandbox, "kind")):
         if key in section:
             section[key] = section[key].lower()
+    if sandbox.get("python", "").startswith("."):
+        sandbox["python"] = str(_path(folder, sandbox["python"]))
     if "tests" in evaluate:
         evaluate["tests"] = _path(folder, evaluate["tests"])
     evaluate["plugins"] = [_path(folder, plugin) for plugin in evaluate.get("plugins", [])]

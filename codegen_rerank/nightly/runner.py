@@ -9,9 +9,9 @@ from ..benchmarks import load_benchmark
 from ..comparison import Comparison, compare
 from ..errors import Error, InputError, NotComparableError
 from ..evaluation import evaluate
-from ..files import StrPath, digest_of, locked, write_json, write_text
+from ..files import StrPath, digest_of, file_digest, locked, write_json, write_text
 from ..plan import check_options
-from ..run_folder import SUMMARY, Run
+from ..run_folder import REPORT, SAMPLES, SUMMARY, Run
 from ..sampling.sampler import Job, make_job, run_job
 from ..terminal import log
 from ..views.differences import format_comparison, junit
@@ -21,8 +21,8 @@ from ..views.tables import markdown_text, one_line
 from .config import Entry, read_config
 from .nights import BASELINE, RUN, Night, Nights
 
-_SAMPLES = "samples.jsonl"
-_STALE_SECONDS = 36 * 3600  # long enough for the next night to finish what one began
+_HOURS_TO_FINISH = 36  # the next night may finish the samples that one began
+_HOURS_TO_JUDGE = 12  # but it never takes a whole set of them as its own
 
 
 @dataclass(frozen=True)
@@ -101,15 +101,19 @@ def _job(entry: Entry, night: int) -> Job:
 
 def _run_entry(entry: Entry, nights: Nights) -> Outcome:
     number = nights.tonight()
-    if entry.sampling and not _can_resume(_job(entry, number), nights.path(number) / _SAMPLES):
+    if entry.sampling and not _can_resume(_job(entry, number), nights.path(number) / SAMPLES):
         number += 1
     folder = nights.path(number)
+    (nights.folder / REPORT).unlink(missing_ok=True)  # so that a failure cannot look like a pass
+    if (folder / SAMPLES).exists():
+        log.info("Resuming night %d, which did not finish", number)
     if entry.sampling:
-        run_job(_job(entry, number), folder / _SAMPLES)
-    samples = entry.samples or folder / _SAMPLES
+        run_job(_job(entry, number), folder / SAMPLES)
+    samples = entry.samples or folder / SAMPLES
     run = evaluate(
         samples, entry.benchmark, folder / RUN, entry.options, sandbox=entry.sandbox, overwrite=True
     )
+    _warn_if_stale(run, nights.path(number - 1) / RUN / SAMPLES)
     night = Night(number, run.summary["finished"], run.lead_metric, _lead(run), None, None, "first")
     comparison = None
     if pinned := [own for own in nights.baseline() if own != number]:
@@ -119,7 +123,9 @@ def _run_entry(entry: Entry, nights: Nights) -> Outcome:
         except NotComparableError as error:
             nights.finish(replace(night, outcome="not comparable"))
             raise NotComparableError(f"{error} `promote` makes this night the baseline.") from None
-        first = next(change for change in comparison.changes if change.metric == run.lead_metric)
+        first = next(
+            (c for c in comparison.changes if c.metric == run.lead_metric), comparison.changes[0]
+        )
         outcome = "regression" if comparison.is_regression else "ok"
         night = replace(
             night,
@@ -131,8 +137,8 @@ def _run_entry(entry: Entry, nights: Nights) -> Outcome:
     else:
         nights.pin([number])
     trend = [*nights.finished(), replace(night, is_baseline=not pinned)]
-    report(comparison or run, folder / "report.html", trend=trend, overwrite=True)
-    shutil.copyfile(folder / "report.html", nights.folder / "report.html")
+    report(comparison or run, folder / REPORT, trend=trend, overwrite=True)
+    shutil.copyfile(folder / REPORT, nights.folder / REPORT)
     nights.finish(night)
     return Outcome(entry.name, run, comparison)
 
@@ -140,10 +146,15 @@ def _run_entry(entry: Entry, nights: Nights) -> Outcome:
 def _can_resume(job: Job, samples: Path) -> bool:
     """Not if the settings have changed, nor after so long that the model may have."""
     try:
-        job.open(samples)
+        hours = _HOURS_TO_FINISH if job.missing(job.open(samples)) else _HOURS_TO_JUDGE
     except InputError:
         return False
-    return not samples.exists() or time.time() - samples.stat().st_mtime < _STALE_SECONDS
+    return not samples.exists() or time.time() - samples.stat().st_mtime < 3600 * hours
+
+
+def _warn_if_stale(run: Run, last_nights: Path) -> None:
+    if last_nights.exists() and file_digest(last_nights) == run.summary["files"][SAMPLES]:
+        log.warning("Tonight's samples are exactly last night's. Check whatever writes them.")
 
 
 def _lead(run: Run) -> float:
@@ -155,7 +166,12 @@ def _under_protocol_of(new: Run, night: Path, entry: Entry) -> Run:
 
     def how(run: Run) -> object:
         versions = {name: about["version"] for name, about in run.summary["rerankers"].items()}
-        return [run.summary["protocol"], versions, run.summary["subsample"]]
+        return [
+            run.summary["protocol"],
+            versions,
+            run.summary["subsample"],
+            list(run.summary["estimates"]),
+        ]
 
     stored = Run(night / RUN)
     old, now = stored.summary["protocol"], new.summary["protocol"]

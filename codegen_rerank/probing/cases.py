@@ -2,13 +2,13 @@
 
 import ast
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from .. import syntax
 from ..benchmarks import Benchmark
 from ..errors import InputError
-from ..files import read_records
+from ..files import Record
 
 MAX_TESTS_PER_TASK = 10_000
 
@@ -37,10 +37,10 @@ def from_assert(source: str, entry_point: str) -> Case | None:
     return Case(f"bool(({text_of(test)}))", "True")
 
 
-def read_generated_tests(path: Path, benchmark: Benchmark) -> dict[str, list[Case]]:
+def generated_tests(rows: Iterable[Record], benchmark: Benchmark) -> dict[str, list[Case]]:
     """Each task's cases in a `--tests` file. Duplicates stay, as they are votes."""
     tests: dict[str, list[Case]] = {}
-    for row in read_records(path):
+    for row in rows:
         task_id, sources = benchmark.find(row.get("task_id", str, int)), row.strings("tests")
         if task_id is None:  # one file may serve several splits
             continue
@@ -50,5 +50,5 @@ def read_generated_tests(path: Path, benchmark: Benchmark) -> dict[str, list[Cas
         entry_point = benchmark.tasks[task_id].problem.entry_point
         own.extend(filter(None, (from_assert(source, entry_point) for source in sources)))
     if not any(tests.values()):
-        raise InputError(f"{path} holds no assert that calls a function of {benchmark.name}")
+        raise InputError(f"--tests holds no assert that calls a function of {benchmark.name}")
     return tests

@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import inspect
 import runpy
+import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,7 @@ def load_plugins(paths: Iterable[StrPath]) -> list[str]:
     """Run users' own files. Returns the names of the rerankers that they register."""
     before = dict(REGISTRY)
     for path in paths:
+        sys.path.append(str(Path(path).resolve().parent))  # for the modules beside it
         try:
             runpy.run_path(str(path), run_name=f"plugin {Path(path).resolve()}")
         except (Exception, SystemExit) as error:

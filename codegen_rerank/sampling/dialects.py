@@ -101,7 +101,7 @@ def ollama_request(prompt: Prompt, fields: Body, logprobs: bool) -> tuple[str, B
         for key, value in fields.items()
         if key not in ("model", "n") and value is not None
     }
-    options["num_predict"] = options.pop("max_tokens")
+    options["num_predict"] = options.pop("max_tokens", -1)  # -1: no limit
     body = {"model": fields["model"], "stream": False, "logprobs": logprobs, "options": options}
     if prompt.text:
         return "/api/generate", body | {"prompt": prompt.text, "raw": True}

@@ -8,6 +8,8 @@ from ..errors import RunError, some
 from .http import Refused
 from .replies import Answer, Request
 
+_MOST_REFUSED = 10  # tasks, with no success between them: then it is the settings that are wrong
+
 
 def answer_concurrently(
     answer: Callable[[Request], Answer],
@@ -19,18 +21,14 @@ def answer_concurrently(
     """A failure stops everything, unless it is only about one prompt. Then it waits to the end."""
     waiting: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
     results: queue.SimpleQueue[tuple[Request, Answer | Exception]] = queue.SimpleQueue()
-    has_worked = threading.Event()
 
     def work() -> None:
         while (request := waiting.get()) and not stopping.is_set():
             try:
                 results.put((request, answer(request)))
-                has_worked.set()
             except Exception as error:
-                if isinstance(error, Refused) and error.is_about_request and has_worked.is_set():
-                    error = _OneRefused(error)
                 results.put((request, error))
-                if not isinstance(error, _OneRefused):
+                if not _is_about_one_prompt(error):
                     stopping.set()
 
     for request in requests:
@@ -41,17 +39,17 @@ def answer_concurrently(
         thread.start()
     missing = sum(len(request.indices) for request in requests)
     refused: dict[str, Exception] = {}
-    failure = None
+    failure, has_worked = None, False
     try:
         while missing and failure is None:
             request, result = results.get()
-            if isinstance(result, _OneRefused):
+            if isinstance(result, Exception):
                 refused[request.task_id] = result
                 missing -= len(request.indices)
-            elif isinstance(result, Exception):
-                failure = result
+                is_general = not has_worked and len(refused) >= _MOST_REFUSED
+                failure = result if is_general or not _is_about_one_prompt(result) else None
             else:
-                missing -= len(result.replies)
+                missing, has_worked = missing - len(result.replies), True
                 yield result
                 for rest in request.split(len(result.replies), most_per_request()):
                     waiting.put(rest)
@@ -71,5 +69,6 @@ def answer_concurrently(
         raise RunError(f"every task is done but {some(list(refused))}, for which {reason}")
 
 
-class _OneRefused(Exception):
+def _is_about_one_prompt(error: Exception) -> bool:
     """Such as a prompt that is too long."""
+    return isinstance(error, Refused) and error.is_about_request

@@ -17,7 +17,7 @@ from ..extraction import extract
 from ..files import StrPath, digest_of, refuse_existing, write_json, write_lines
 from ..locations import cache_folder
 from ..rerankers.coder_reviewer import FIELDS
-from ..sample_sets import load_samples
+from ..sample_sets import load_samples, original_rows
 from ..samples import LOGPROB_FLOOR, Sample, settings_path
 from ..tasks import Problem
 from ..terminal import log, progress_bar
@@ -46,12 +46,16 @@ def score(
     sample_set = load_samples(samples, loaded)
     template = find_template("completion", list(loaded.tasks.values()))
     scorer, start = _Scorer(settings), time.monotonic()
-    rows = [sample.to_json() for sample in sample_set.samples]
+    originals = original_rows(samples, loaded)
+    rows = [row | sample.to_json() for row, sample in zip(originals, sample_set.samples)]
+    is_ours = (sample_set.sampling or {}).get("prompt") == "completion"
     with progress_bar("Scoring", len(rows), "samples") as bar:
         for task_id, places in sample_set.by_task.items():
             problem = loaded.tasks[task_id].problem
-            bare = [i for i in places if "token_logprobs" not in rows[i] or "tokens" not in rows[i]]
-            context = problem.prompt if problem.style == "function" else template.fill(problem).text
+            is_whole = all("token_logprobs" in rows[i] and "tokens" in rows[i] for i in places)
+            bare = [] if is_whole else places  # all of them, so that they can be compared
+            continues = problem.style == "function" and not is_ours
+            context = problem.prompt if continues else template.fill(problem).text
             texts = [sample_set.samples[i].text.removeprefix(context) for i in bare]
             for place, text, tokens in zip(bare, texts, scorer.tokens(context, texts)):
                 rows[place] |= aligned(text, tokens)

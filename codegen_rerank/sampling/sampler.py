@@ -51,6 +51,7 @@ class Job:
             "template": asdict(self.template),
             "stop": list(settings.stop),
             "extra": dict(settings.extra),
+            "split": self.benchmark.split,
             "benchmark": f"{self.benchmark.name}@{self.benchmark.checksum[:12]}",
         }
         return SampleFile(out, identity)

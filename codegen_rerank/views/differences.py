@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ..comparison import Change, Comparison
 from ..errors import some
+from .leaderboard import subset_warning
 from .tables import Table, document, one_line, points
 
 
@@ -64,7 +65,12 @@ def findings(comparison: Comparison) -> list[str]:
 
 def format_comparison(comparison: Comparison, style: str = "text", name: str = "") -> str:
     heading = f"{name}: {verdict(comparison)}" if name else verdict(comparison)
-    return document([heading], changes_table(comparison), findings(comparison), style)
+    return document(
+        [heading, *filter(None, [subset_warning(comparison.new)])],
+        changes_table(comparison),
+        findings(comparison),
+        style,
+    )
 
 
 def junit(outcomes: Iterable[tuple[str, Comparison | str | None]]) -> str:

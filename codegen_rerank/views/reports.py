@@ -13,7 +13,7 @@ import jinja2
 from ..comparison import Comparison
 from ..files import StrPath, read_text, refuse_existing, replacing
 from ..nightly.nights import BASELINE, RUN, Night, Nights
-from ..run_folder import Row, Run
+from ..run_folder import REPORT, Row, Run
 from ..terminal import printable
 from . import charts, differences, leaderboard
 from .task_details import groups, picks, samples_by_task
@@ -35,7 +35,7 @@ def report(
     comparison = subject if isinstance(subject, Comparison) else None
     run = subject.new if isinstance(subject, Comparison) else subject
     run = run if isinstance(run, Run) else Run(run)
-    path = Path(out) if out else run.path / "report.html"
+    path = Path(out) if out else run.path / REPORT
     refuse_existing(path, overwrite or not out)
     nights = _nights_up_to(run) if trend is None else trend
     script = read_text(_TEMPLATES / "report.js")
