@@ -56,3 +56,5 @@ def main() -> None:
     except (Error, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))
+    except MemoryError:
+        sys.exit("Error: out of memory. Split the input, or give this process more.")
