@@ -14,7 +14,8 @@ ROUNDS = 300
 
 def trial(generator, candidates, predicates, values):
     table = generator.integers(values, size=(candidates, predicates))
-    right = (table == [np.bincount(column).argmax() for column in table.T]).sum(axis=1)
+    counts = np.array([np.bincount(column)[column] for column in table.T]).T
+    right = (counts == counts.max(axis=0)).sum(axis=1)
     texts = [" ".join(f"p{i}_{value}" for i, value in enumerate(row)) for row in table]
     chosen = right[rerank(texts, "ucs", top=1)[0].index]
     best = right.max()
