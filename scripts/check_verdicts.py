@@ -107,7 +107,9 @@ def busy_cores():
 
 def load(data):
     rows = data.rows(CODEGEN)
-    expected = [row["passed"] for row in judged(rows, "humaneval", kind="local", workers=1)]
+    expected = [
+        row["passed"] for row in judged(rows, "humaneval", kind="local", workers=1, cache=False)
+    ]
     yield differences("8 workers", judged(rows, "humaneval", workers=8, cache=False), expected)
     order = random.Random(0).sample(range(len(rows)), len(rows))
     with busy_cores():
