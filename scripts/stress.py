@@ -94,7 +94,7 @@ def kills(arguments):
 
         start(work / "calm").wait()
         expected, outcomes = list(Run(work / "calm" / "run").results()), []
-        for number in range(20):
+        for number in range(arguments.kills):
             label, folder = list(victims)[number % len(victims)], work / str(number)
             while worker_processes():
                 time.sleep(0.1)
@@ -233,6 +233,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--restart-engine", metavar="COMMAND", help="kills and restarts your test engine"
     )
+    parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--executions", type=int, default=200_000)
     arguments = parser.parse_args()
     sys.exit(not globals()[arguments.trial](arguments))
