@@ -9,6 +9,7 @@ import contextlib
 import gzip
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -33,7 +34,8 @@ for path in glob.glob("/inputs/*.jsonl"):
 """
 HUMAN_EVAL = """
 from human_eval.evaluation import evaluate_functional_correctness as run
-run("s.jsonl", [1], max(4, {cores}), 3.0, "/data/HumanEval.jsonl.gz", ignore_incomplete=True)
+scores = run("s.jsonl", [1], max(4, {cores}), 3.0, "/data/HumanEval.jsonl.gz", True)
+print("pass@1:", scores["pass@1"])
 """
 # Its sampling code, which is not run, imports several gigabytes of libraries.
 EVALPLUS = """
@@ -69,21 +71,11 @@ def measured(markers):
 
 
 def ours(folder, benchmark):
-    command = [
-        sys.executable,
-        "-m",
-        "codegen_rerank",
-        "evaluate",
-        "s.jsonl",
-        "-b",
-        benchmark,
-        "--out",
-        "run",
-    ]
-    command += ["--sandbox", "docker", "--extract", "none", "--rerankers", "none"]
+    command = [sys.executable, "-m", "codegen_rerank", "evaluate", "s.jsonl", "-b", benchmark]
+    command += ["--out", "run", "--sandbox", "docker", "--extract", "none", "--rerankers", "none"]
     with measured(["codegen_rerank\0evaluate", "_sandbox.worker"]) as result:
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return result
+    return result | {"pass@1": Run(folder / "run").summary["pass_at_k"]["1"]}
 
 
 def floor(folder, benchmark):
@@ -116,7 +108,7 @@ def theirs(folder, benchmark, data, libraries, image):
     script = IN_CONTAINER + script.format(cores=CORES, dataset=benchmark.removesuffix("-plus"))
     folder.chmod(0o755)
     with measured(["# other harness"]) as result:
-        docker.from_env().containers.run(
+        printed = docker.from_env().containers.run(
             image,
             ["python3", "-c", script],
             environment=environment,
@@ -133,7 +125,7 @@ def theirs(folder, benchmark, data, libraries, image):
             mem_limit="16g",
             remove=True,
         )
-    return result
+    return result | {"pass@1": float(re.findall(rb"pass@1:\s+([\d.]+)", printed)[-1])}
 
 
 def side_by_side(data, case, libraries, image):
@@ -166,9 +158,12 @@ def side_by_side(data, case, libraries, image):
         "ours, s": cold["seconds"],
         "ratio": other["seconds"] / cold["seconds"],
         "floor, s": least,
+        "cached, s": again["seconds"],
         "cached ratio": other["seconds"] / again["seconds"],
         "theirs, MiB": other["MiB"],
         "ours, MiB": cold["MiB"],
+        "their pass@1": 100 * other["pass@1"],
+        "our pass@1": 100 * cold["pass@1"],
     }
 
 
@@ -177,20 +172,18 @@ def main(data, cases, repeats):
         image = sandbox._runner._backend._image
     with tempfile.TemporaryDirectory() as work:
         libraries = Path(work, "libraries")
-        subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "pip",
-                "install",
-                "-qq",
-                "--no-deps",
-                "--target",
-                libraries,
-                *PACKAGES.split(),
-            ],
-            check=False,
-        )  # pip faults human-eval's entry point
+        install = [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "-qq",
+            "--no-deps",
+            "--target",
+            libraries,
+        ]
+        # pip installs human-eval, and then fails on its entry point.
+        subprocess.run([*install, *PACKAGES.split()], check=False)
         for case in cases:
             runs = [side_by_side(data, case, libraries, image) for _ in range(repeats)]
             medians = {key: f"{statistics.median(run[key] for run in runs):.1f}" for key in runs[0]}
