@@ -124,7 +124,7 @@ def read_json(path: Path) -> Iterator[tuple[str, Any]]:
             for number, text in enumerate(lines, start=1):
                 if text.isspace():
                     continue
-                if first and text.strip() in ("[", "{", "[{", "[["):  # one value on many lines
+                if first and text.rstrip().endswith(("[", "{", ",")):  # one value on many lines
                     text += file.read(MAX_VALUE_CHARACTERS)
                 first = False
                 yield f"{path}, line {number}", _parse(text, path, number)

@@ -32,6 +32,7 @@ FORMATS = {
     "saved on Windows": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
     "another letter case": LINES.replace("task_id", "Task_ID").replace("T/", "t_"),
     "an array": json.dumps(ROWS, indent=2),
+    "an array, a row on each line": json.dumps(ROWS).replace("}, ", "},\n"),
     "EvalPlus": lines(row | {"completion": "no", "solution": row["completion"]} for row in ROWS),
     "BigCode": json.dumps([texts for _, texts in GROUPS]),
     "home-made": lines({"task_id": task_id, "completions": texts} for task_id, texts in GROUPS),
