@@ -180,23 +180,23 @@ def _measure(baselines: list[Run], new: Run) -> Iterator[Measured]:
 
     if new.is_text:
         yield from (by_values(metric, None, metric, True) for metric in metrics)
-    for suite in [] if new.is_text else ["", "base_"] if "base_pass_at_k" in new.summary else [""]:
-        counts = [
-            (
-                *(sum(run.tasks[t][key] for run in baselines) for key in ("n", f"{suite}passed")),
-                row["n"],
-                row[f"{suite}passed"],
-            )
-            for t, row in new.tasks.items()
-        ]
-        ks = {1, *(int(metric.partition("@")[2]) for metric in metrics)}
-        yield from (measure_counts(f"{suite}pass@{k}", counts, k) for k in sorted(ks))  # type: ignore[arg-type]
+    else:
+        ks = sorted({1, *(int(metric.partition("@")[2]) for metric in metrics)})
+        for suite in ("", "base_") if "base_pass_at_k" in new.summary else ("",):
+            counts = [_counts(baselines, t, suite) + _counts([new], t, suite) for t in new.tasks]
+            yield from (measure_counts(f"{suite}pass@{k}", counts, k) for k in ks)
     for name, about in new.summary["rerankers"].items():
         versions = {run.summary["rerankers"].get(name, {}).get("version") for run in runs}
         if name not in (RANDOM, ORACLE) and versions == {about["version"]}:
             is_fair = all(_footing(run, name) == _footing(new, name) for run in baselines)
             ranked = (m for m in metrics if not m.startswith("base_"))
             yield from (by_values(f"{name} {m}", name, m, is_fair) for m in ranked)
+
+
+def _counts(runs: list[Run], task_id: str, suite: str) -> tuple[int, int]:
+    """A task's samples and passes, over some runs."""
+    rows = [run.tasks[task_id] for run in runs]
+    return sum(row["n"] for row in rows), sum(row[f"{suite}passed"] for row in rows)
 
 
 def _footing(run: Run, reranker: str) -> object:
@@ -215,9 +215,8 @@ def judge_changes(measured: Sequence[Measured], gate: Gate, scale: float) -> lis
             raise unknown("metric to gate", name, [own.name for own in measured])
         if not names[name.lower()].is_fair:
             raise NotComparableError(f"{name} cannot be gated, as the runs differ in n or evidence")
-    gated = [name.lower() for name in gate.metrics] or [
-        n for n, own in names.items() if own.is_fair
-    ]
+    fair = [name for name, own in names.items() if own.is_fair]
+    gated = [name.lower() for name in gate.metrics] or fair
     alphas = dict.fromkeys(gated, gate.alpha / 2 / max(len(gated) - 1, 1))
     alphas[gated[0]] = gate.alpha / min(len(gated), 2)
     changes = []
@@ -233,14 +232,9 @@ def judge_changes(measured: Sequence[Measured], gate: Gate, scale: float) -> lis
             p_value=gap.p_of_drop,
         )
         if alpha := alphas.get(name):
-            change = replace(
-                change,
-                alpha=alpha,
-                detectable=min(
-                    scale * gap.detectable(alpha, gate.tolerance / scale, own.unit), 100
-                ),
-                is_regression=gap.p_of_drop < alpha and -change.difference > gate.tolerance + 1e-9,
-            )
+            detectable = min(scale * gap.detectable(alpha, gate.tolerance / scale, own.unit), 100)
+            fails = gap.p_of_drop < alpha and -change.difference > gate.tolerance + 1e-9
+            change = replace(change, alpha=alpha, detectable=detectable, is_regression=fails)
         changes.append(change)
     return changes
 
@@ -267,6 +261,5 @@ def _changed_settings(baseline: Run, new: Run) -> Iterator[tuple[str, Any, Any]]
 
 
 def _share(runs: list[Run], key: str) -> float:
-    return float(
-        100 * sum(run.summary[key] for run in runs) / sum(run.summary["samples"] for run in runs)
-    )
+    count, total = (sum(run.summary[k] for run in runs) for k in (key, "samples"))
+    return float(100 * count / total)

@@ -135,10 +135,9 @@ def write_run(
     """
     if not is_run(path):
         write_json(path / MARKER, {"kind": _KIND, "format": FORMAT})
-    elif _marker(path).get("inputs") == identity and (path / TESTS).exists():
-        files = (
-            {TESTS: list(Run(path).rows(TESTS)), **files} if (path / SUMMARY).exists() else files
-        )
+    is_same = _marker(path).get("inputs") == identity and (path / SUMMARY).exists()
+    if is_same and (path / TESTS).exists():  # they outlast a scoring that does not use them
+        files = {TESTS: list(Run(path).rows(TESTS)), **files}
     staged = {name: path / f".{name}.new" for name in files}
     try:
         for name, rows in files.items():

@@ -49,9 +49,8 @@ def _expand(row: Record, first_filters: dict[str, object]) -> Iterator[Record]:
 
 def _row_per_task(row: Record) -> Iterator[Record]:
     shared = {"task_id": row.values["task_id"]} if "task_id" in row else {}
-    for number, item in enumerate(
-        row.get("samples" if "samples" in row else "completions", list), 1
-    ):
+    items = row.get("samples" if "samples" in row else "completions", list)
+    for number, item in enumerate(items, start=1):
         where = f"{row.where}, sample {number}"
         own = Record.of(where, item).values if isinstance(item, dict) else {"completion": item}
         yield Record(where, own | shared)
@@ -73,9 +72,8 @@ def _lm_evaluation_harness(row: Record, first_filters: dict[str, object]) -> Ite
 def _inspect(log: Record) -> Iterator[Record]:
     for number, item in enumerate(log.get("samples", list), start=1):
         sample = Record.of(f"{log.where}, sample {number}", item)
-        choices = Record.of(sample.where, sample.get("output", dict)).get(
-            "choices", list, default=[]
-        )
+        output = Record.of(sample.where, sample.get("output", dict))
+        choices = output.get("choices", list, default=[])
         if not choices:
             raise sample.error(
                 "Inspect recorded no reply here. Run it again with `inspect eval-retry`."
@@ -85,12 +83,8 @@ def _inspect(log: Record) -> Iterator[Record]:
         if isinstance(content, list):
             parts = [Record.of(sample.where, part) for part in content]
             content = "\n".join(p.get("text", str) for p in parts if p.values.get("type") == "text")
-        reason = choice.values.get("stop_reason")
-        row = {
-            "task_id": sample.get("id", str, int),
-            "completion": content,
-            "finish_reason": reason,
-        }
+        task_id, reason = sample.get("id", str, int), choice.values.get("stop_reason")
+        row = {"task_id": task_id, "completion": content, "finish_reason": reason}
         yield Record(sample.where, row)
 
 

@@ -14,15 +14,8 @@ MAX_SAMPLE_CHARACTERS = 4 << 20
 # Servers write -9999, -3.4e38 or -inf for "next to nothing". One of those would swamp any mean.
 LOGPROB_FLOOR = -30.0
 
-_OWN_KEYS = {
-    "task_id",
-    "sample",
-    "completion",
-    "solution",
-    "tokens",
-    "token_logprobs",
-    "finish_reason",
-}
+_TEXT_KEYS = ("completion", "solution")
+_OWN_KEYS = {"task_id", "sample", *_TEXT_KEYS, "tokens", "token_logprobs", "finish_reason"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +54,7 @@ def read_sample(row: Record, default_id: str | None = None) -> Sample:
     logprobs = _logprobs(row)
     if tokens is not None and logprobs is not None and len(tokens) != len(logprobs):
         raise row.error(f"{len(tokens)} 'tokens' but {len(logprobs)} 'token_logprobs'")
+    others = ((k, v) for k, v in row.values.items() if k.lower() not in _OWN_KEYS)
     return Sample(
         sys.intern(str(row.get("task_id", str, int, default=default_id or ...))),
         text,
@@ -68,11 +62,7 @@ def read_sample(row: Record, default_id: str | None = None) -> Sample:
         None if tokens is None else tuple(map(sys.intern, tokens)),
         logprobs,
         row.get("finish_reason", str, default="").lower() or None,
-        {
-            k: v
-            for k, v in row.values.items()
-            if type(v) in (int, float) and k.lower() not in _OWN_KEYS
-        },
+        {k: v for k, v in others if type(v) in (int, float)},
     )
 
 

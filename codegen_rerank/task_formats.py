@@ -72,9 +72,8 @@ def _mbpp(row: Record, task_id: str) -> Task:
             imports = [*imports, ast.unparse(node)]
     helpers = "\n".join(imports)
     if solution is None:
-        imported = map(
-            syntax.names_imported, _parse(row, "test_imports", helpers).body + tests.body
-        )
+        statements = _parse(row, "test_imports", helpers).body + tests.body
+        imported = map(syntax.names_imported, statements)
         defined |= set(used).difference(dir(builtins), _names_assigned(tests), *imported)
     entry_point = row.get("entry_point", str, default=None) or next(
         (name for name in first if name in defined), None

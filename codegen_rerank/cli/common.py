@@ -11,6 +11,7 @@ T = TypeVar("T")
 Decorator = Callable[[Any], Any]
 
 PATH = click.Path(path_type=Path)
+TABLES = ("text", "csv", "markdown", "latex")
 
 
 def option(*names: str, help: str, **settings: Any) -> Decorator:
@@ -29,10 +30,9 @@ def listed(*names: str, help: str, kind: type = str, metavar: str = "A,B") -> De
     """An option that takes values between commas, and may be repeated."""
 
     def split(context: object, parameter: object, given: tuple[str, ...]) -> list[Any] | None:
+        parts = filter(None, map(str.strip, ",".join(given).split(",")))
         try:
-            return [
-                kind(part.strip()) for part in ",".join(given).split(",") if part.strip()
-            ] or None
+            return list(map(kind, parts)) or None
         except ValueError:
             raise click.BadParameter("expected whole numbers between commas") from None
 
@@ -51,9 +51,7 @@ def together(*decorators: Decorator) -> Decorator:
 def settings_from(kind: type[T], values: dict[str, Any]) -> T:
     """Fill in a dataclass from the options that were given, so that defaults stand in one place."""
     names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    return kind(
-        **{key: value for key, value in values.items() if key in names and value is not None}
-    )
+    return kind(**{name: values[name] for name in names if values.get(name) is not None})
 
 
 def benchmark_options(required: bool) -> Decorator:
@@ -66,11 +64,7 @@ def benchmark_options(required: bool) -> Decorator:
 
 overwrite_option = flag("--overwrite", "Replace an earlier result at --out.")
 format_option = option(
-    "--format",
-    "style",
-    type=choice("text", "csv", "markdown", "latex"),
-    default="text",
-    help="Of the table.",
+    "--format", "style", type=choice(*TABLES), default="text", help="Of the table."
 )
 tasks_option = listed("--tasks", help="Only these tasks.")
 extract_option = option(

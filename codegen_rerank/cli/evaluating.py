@@ -43,10 +43,8 @@ def evaluate(
 
     SAMPLES is our file or another harness's, or a run folder to score again.
     """
-    options, sandbox = (
-        settings_from(api.Options, values),
-        settings_from(api.SandboxSettings, values),
-    )
+    options = settings_from(api.Options, values)
+    sandbox = settings_from(api.SandboxSettings, values)
     try:
         api.evaluate(samples, benchmark, out, options, sandbox=sandbox, overwrite=overwrite)
     except api.RerankerError:

@@ -29,7 +29,7 @@ _gate_options = common.together(
 @option(
     "--format",
     "style",
-    type=common.choice("text", "markdown", "csv", "latex", "json", "junit"),
+    type=common.choice(*common.TABLES, "json", "junit"),
     default="text",
     help="Of the output.",
 )
@@ -43,12 +43,10 @@ def compare(baselines: list[Path], new: Path, style: str, **values: Any) -> None
     comparison = api.compare(baselines, new, settings_from(api.Gate, values))
     if style == "json":
         print(json.dumps(comparison.to_json(), indent=2))
+    elif style == "junit":
+        print(junit([(new.name, comparison)]))
     else:
-        print(
-            junit([(new.name, comparison)])
-            if style == "junit"
-            else format_comparison(comparison, style)
-        )
+        print(format_comparison(comparison, style))
     sys.exit(3 if comparison.is_regression else 0)
 
 
@@ -119,18 +117,7 @@ def report(runs: list[Path], out: Path | None, overwrite: bool, **values: Any) -
     "--format",
     "style",
     required=True,
-    type=common.choice(
-        *(
-            "human-eval",
-            "evalplus",
-            "top-picks",
-            "hard-negatives",
-            "text",
-            "csv",
-            "markdown",
-            "latex",
-        )
-    ),
+    type=common.choice("human-eval", "evalplus", "top-picks", "hard-negatives", *common.TABLES),
     help="Verdicts as another tool writes them, samples, rows for training, or the run's table.",
 )
 @option("--out", type=PATH, help="The file to write. A table is printed without it.")
@@ -139,9 +126,7 @@ def report(runs: list[Path], out: Path | None, overwrite: bool, **values: Any) -
 @common.overwrite_option
 def export(run: Path, style: str, out: Path | None, **values: Any) -> None:
     """Write RUN in another format."""
-    from ..views.tables import FORMATS
-
-    if out is None and style not in FORMATS:
+    if out is None and style not in common.TABLES:
         raise click.UsageError(f"--format {style} needs --out")
     if out is None:
         print(api.format_run(api.Run(run), style))

@@ -68,9 +68,8 @@ def split_blocks(text: str, start: int) -> list[Block]:
 def _turn(blocks: list[Block], fence: re.Match[str]) -> None:
     """A labelled fence always opens a block; a bare one closes the open block, if there is one."""
     if fence["tag"]:
-        blocks.append(
-            Block([], fenced="/" not in fence["tag"] and "DONE" not in fence["tag"].upper())
-        )
+        closes = "/" in fence["tag"] or "DONE" in fence["tag"].upper()
+        blocks.append(Block([], fenced=not closes))
         return
     label = re.split("[ :]", fence["label"].lower())[0]
     blocks.append(Block([], bool(label) or not blocks[-1].fenced, label in _PYTHON_LABELS))

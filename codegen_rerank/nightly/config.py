@@ -142,6 +142,7 @@ def _described(hint: Any) -> str:
         "a number": 0.5,
         "true or false": True,
         "a table": {},
+        "a list of strings": [""],
+        "a list of integers": [1],
     }
-    examples |= {"a list of strings": [""], "a list of integers": [1]}
     return " or ".join(name for name, example in examples.items() if _fits(example, hint))

@@ -79,12 +79,10 @@ def _entries(source: StrPath, entry: str | None) -> dict[str, Nights]:
 
         config = read_config(path)
         folders = [config.out / own.name for own in config.entries]
+    elif (path / BASELINE).exists():
+        folders = [path]
     else:
-        folders = (
-            [path]
-            if (path / BASELINE).exists()
-            else sorted(p.parent for p in path.glob(f"*/{BASELINE}"))
-        )
+        folders = sorted(pinned.parent for pinned in path.glob(f"*/{BASELINE}"))
     found = {folder.name: Nights(folder) for folder in folders}
     if not found:
         raise InputError(f"{path} holds no nights")

@@ -52,9 +52,8 @@ class Outcome:
 
 def exit_status(outcomes: list[Outcome]) -> int:
     """A regression outranks any failure, as it is what the night is for."""
-    return next(
-        (status for status in (3, 1, 2, 4) if status in [o.exit_status for o in outcomes]), 0
-    )
+    statuses = {outcome.exit_status for outcome in outcomes}
+    return next((status for status in (3, 1, 2, 4) if status in statuses), 0)
 
 
 def check_config(config: StrPath) -> list[Entry]:
@@ -78,24 +77,21 @@ def run_nightly(config: StrPath) -> list[Outcome]:
         try:
             with locked(out / entry.name / BASELINE):
                 outcomes.append(_run_entry(entry, Nights(out / entry.name)))
-        except (Error, OSError) as error:
-            outcomes.append(
-                Outcome(entry.name, error=error if isinstance(error, Error) else Error(error))
-            )
+        except Error as error:
+            outcomes.append(Outcome(entry.name, error=error))
+        except OSError as error:
+            outcomes.append(Outcome(entry.name, error=Error(error)))
     write_text(out / "summary.md", "\n\n".join(o.format("markdown") for o in outcomes) + "\n")
-    write_text(
-        out / "junit.xml",
-        junit((o.name, str(o.error) if o.error else o.comparison) for o in outcomes),
-    )
+    results = ((o.name, str(o.error) if o.error else o.comparison) for o in outcomes)
+    write_text(out / "junit.xml", junit(results))
     return outcomes
 
 
 def _job(entry: Entry, night: int) -> Job:
+    """With a seed, each night still draws fresh samples."""
     assert entry.sampling
     seed = entry.sampling.seed
-    settings = replace(
-        entry.sampling, seed=None if seed is None else seed + night
-    )  # fresh each night
+    settings = replace(entry.sampling, seed=None if seed is None else seed + night)
     return make_job(entry.benchmark, settings, entry.options.split, entry.options.tasks)
 
 
@@ -123,16 +119,7 @@ def _run_entry(entry: Entry, nights: Nights) -> Outcome:
         except NotComparableError as error:
             nights.finish(replace(night, outcome="not comparable"))
             raise NotComparableError(f"{error} `promote` makes this night the baseline.") from None
-        first = next(
-            (c for c in comparison.changes if c.metric == run.lead_metric), comparison.changes[0]
-        )
-        outcome = "regression" if comparison.is_regression else "ok"
-        night = replace(
-            night,
-            difference=first.difference,
-            margin=first.high - first.difference,
-            outcome=outcome,
-        )
+        night = _compared(night, comparison)
         write_json(folder / "comparison.json", comparison.to_json())
     else:
         nights.pin([number])
@@ -141,6 +128,14 @@ def _run_entry(entry: Entry, nights: Nights) -> Outcome:
     shutil.copyfile(folder / REPORT, nights.folder / REPORT)
     nights.finish(night)
     return Outcome(entry.name, run, comparison)
+
+
+def _compared(night: Night, comparison: Comparison) -> Night:
+    changes = comparison.changes
+    lead = next((change for change in changes if change.metric == night.metric), changes[0])
+    outcome = "regression" if comparison.is_regression else "ok"
+    margin = lead.high - lead.difference
+    return replace(night, difference=lead.difference, margin=margin, outcome=outcome)
 
 
 def _can_resume(job: Job, samples: Path) -> bool:
@@ -165,13 +160,9 @@ def _under_protocol_of(new: Run, night: Path, entry: Entry) -> Run:
     """A pinned night's run, judged again if the judge, its environment or the rerankers changed."""
 
     def how(run: Run) -> object:
-        versions = {name: about["version"] for name, about in run.summary["rerankers"].items()}
-        return [
-            run.summary["protocol"],
-            versions,
-            run.summary["subsample"],
-            list(run.summary["estimates"]),
-        ]
+        summary = run.summary
+        versions = {name: about["version"] for name, about in summary["rerankers"].items()}
+        return [summary["protocol"], versions, summary["subsample"], list(summary["estimates"])]
 
     stored = Run(night / RUN)
     old, now = stored.summary["protocol"], new.summary["protocol"]

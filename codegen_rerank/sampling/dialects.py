@@ -62,15 +62,11 @@ def read_openai(reply: Body) -> Parsed:
         text = message.get("content") or message.get("refusal") if message else choice["text"]
         reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
         # With no text at all, only a reply that says why it ended is the model's doing.
-        is_explained = (
-            reason in ("length", "content_filter") or reasoning or message.get("content") == ""
-        )
-        if reason not in ("abort", "error") and (
-            isinstance(text, str) or (not text and is_explained)
-        ):
-            replies.append(
-                Reply(text or "", reason, read_tokens(choice.get("logprobs")), reasoning)
-            )
+        is_explained = reason in ("length", "content_filter") or bool(reasoning)
+        is_empty = not text and (is_explained or message.get("content") == "")
+        if reason not in ("abort", "error") and (isinstance(text, str) or is_empty):
+            tokens = read_tokens(choice.get("logprobs"))
+            replies.append(Reply(text or "", reason, tokens, reasoning))
     if not replies:
         raise ValueError("no choices")
     usage = reply.get("usage") or {}
@@ -96,11 +92,7 @@ def _utf8(token: str) -> bytes:
 
 def ollama_request(prompt: Prompt, fields: Body, logprobs: bool) -> tuple[str, Body]:
     """Its OpenAI routes take no top-k or penalty, and put a chat template around a completion."""
-    options = {
-        key: value
-        for key, value in fields.items()
-        if key not in ("model", "n") and value is not None
-    }
+    options = {k: v for k, v in fields.items() if k not in ("model", "n") and v is not None}
     options["num_predict"] = options.pop("max_tokens", -1)  # -1: no limit
     body = {"model": fields["model"], "stream": False, "logprobs": logprobs, "options": options}
     if prompt.text:

@@ -76,13 +76,9 @@ def _without_answers(problem: Problem) -> Problem:
     """A signature and its docstring with no examples, so that tests are evidence of their own."""
     if problem.style == "function":
         return replace(problem, prompt=without_examples(problem))
-    calls = (
-        node for node in ast.walk(syntax.parse(problem.shown_test)) if isinstance(node, ast.Call)
-    )
-    own = next((call for call in calls if ast.unparse(call.func) == problem.entry_point), None)
-    kinds = (
-        [type(getattr(node, "value", node)).__name__.lower() for node in own.args] if own else []
-    )
+    calls = (n for n in ast.walk(syntax.parse(problem.shown_test)) if isinstance(n, ast.Call))
+    arguments = next((c.args for c in calls if ast.unparse(c.func) == problem.entry_point), [])
+    kinds = [type(getattr(node, "value", node)).__name__.lower() for node in arguments]
     parameters = ", ".join(f"{kind}_{number}" for number, kind in enumerate(kinds, start=1))
     prompt = f'def {problem.entry_point}({parameters}):\n    """{problem.prompt}"""\n'
     return replace(problem, prompt=prompt, shown_test="")

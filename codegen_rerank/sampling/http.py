@@ -16,6 +16,7 @@ from .settings import SamplingSettings
 
 _RETRIED = {408, 409, 425, 429}  # and every 5xx
 _LONGEST_BACKOFF = 60.0
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)  # from reading a reply
 
 
 class Refused(RunError):
@@ -73,13 +74,7 @@ class Client:
                 pause = max(pause, _retry_after(response))
             except requests.Timeout:
                 trouble = f"no reply in {self._settings.timeout:g} s; --timeout allows longer"
-            except (
-                requests.RequestException,
-                ValueError,
-                LookupError,
-                TypeError,
-                AttributeError,
-            ) as error:
+            except (requests.RequestException, *_MALFORMED) as error:
                 trouble = f"a broken reply or connection: {type(error).__name__}"
             if retries == self._settings.retries or self.stopping.wait(pause):
                 break

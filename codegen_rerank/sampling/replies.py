@@ -66,11 +66,8 @@ class Backend(Protocol):
 
 def to_row(reply: Reply, prompt: Prompt) -> dict[str, Any]:
     """A sample's keys: reasoning set apart, stop strings applied, and tokens that join up."""
-    text, reasoning, reason = (
-        reply.text.removeprefix(prompt.assistant),
-        reply.reasoning,
-        reply.finish_reason,
-    )
+    text = reply.text.removeprefix(prompt.assistant)
+    reasoning, reason = reply.reasoning, reply.finish_reason
     if prompt.user and not reasoning and (thinking := _THINKING.match(text)):
         reasoning, text = thinking[1] or thinking[2] or "", text[thinking.end() :].lstrip("\n")
     if cuts := [text.index(stop) for stop in prompt.stop if stop in text]:

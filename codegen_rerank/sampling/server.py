@@ -14,6 +14,8 @@ from .http import Client, Refused, public_url
 from .replies import Answer, Request, Token
 from .settings import SamplingSettings
 
+_OLLAMA_OUTER = ("think", "format", "keep_alive")  # the other extra fields are `options` to it
+
 
 class Server:
     def __init__(self, settings: SamplingSettings, url: str) -> None:
@@ -22,13 +24,9 @@ class Server:
         self._dialect, self.about = self._identify()
         self.most_per_request = self._dialect.most_per_request
         self._refused: set[str] = set()  # optional fields that this server has turned down
-        self._logprobs = settings.logprobs
-        if (
-            self._logprobs
-            and self._dialect.logprobs_after_temperature
-            and settings.temperature != 1
-        ):
-            self._logprobs = False
+        is_distorted = self._dialect.logprobs_after_temperature and settings.temperature != 1
+        self._logprobs = settings.logprobs and not is_distorted
+        if settings.logprobs and is_distorted:
             log.warning(
                 "%s gives log-probabilities after temperature, so none are kept. "
                 "`score` can add the model's own.",
@@ -48,10 +46,10 @@ class Server:
         elif "models" in self._client.look_up(f"{self._root}/api/tags"):
             dialect = dialects.OLLAMA
             version = self._client.look_up(f"{self._root}/api/version").get("version")
-        elif "text-generation" in str(
-            (info := self._client.look_up(f"{self._root}/info")).get("router")
-        ):
-            dialect, version = dialects.TGI, info.get("version")
+        else:
+            info = self._client.look_up(f"{self._root}/info")
+            if "text-generation" in str(info.get("router")):
+                dialect, version = dialects.TGI, info.get("version")
         about = {"kind": dialect.name, "url": public_url(self._url), "version": version}
         if dialect in (dialects.LLAMA_CPP, dialects.TGI) and len(models) == 1:
             about["serves"] = model.get("id")  # whatever name it is asked for
@@ -77,25 +75,27 @@ class Server:
         try:
             (replies, *usage), retries = self._client.post(url, body, read)
         except Refused as refusal:
-            optional = [key for key in ("logprobs", "stop", "n", "max_tokens") if key in body]
-            named = [key for key in optional if re.search(rf"(?<![\w\\]){key}\b", refusal.reason)]
-            if "max_completion_tokens" not in refusal.reason and "max_tokens" in named:
-                named.remove("max_tokens")
-            named = [key for key in named if key not in self._settings.extra]
-            if (
-                refusal.status not in (400, 403, 422)
-                or not named
-                or self._dialect is dialects.OLLAMA
-            ):
+            field = self._field_to_drop(refusal, body)
+            if field is None:
                 raise
-            self._refused.add(named[0])
-            if named[0] == "n":
+            self._refused.add(field)
+            if field == "n":
                 self.most_per_request = 1
             return self._answer(request)
         if len(replies) < count:
             self.most_per_request = len(replies)
         replies = [reply if self._logprobs else replace(reply, tokens=None) for reply in replies]
         return Answer(request, replies[:count], usage[0], usage[1], retries)
+
+    def _field_to_drop(self, refusal: Refused, body: Body) -> str | None:
+        if refusal.status not in (400, 403, 422) or self._dialect is dialects.OLLAMA:
+            return None
+        renamed = ["max_tokens"] if "max_completion_tokens" in refusal.reason else []
+        ours = body.keys() - self._settings.extra.keys()
+        sent = (key for key in ("logprobs", "stop", "n", *renamed) if key in ours)
+        return next(
+            (key for key in sent if re.search(rf"(?<![\w\\]){key}\b", refusal.reason)), None
+        )
 
     def _body(self, request: Request, count: int) -> tuple[str, Body]:
         settings, dialect, prompt = self._settings, self._dialect, request.prompt
@@ -139,9 +139,6 @@ class Server:
                 raise cannot
             found.append(tokens)
         return found
-
-
-_OLLAMA_OUTER = ("think", "format", "keep_alive")  # the other extra fields are `options` to it
 
 
 def _within(tokens: list[Token], context: str, text: str) -> list[Token] | None:

@@ -1,5 +1,6 @@
 """The two models that `train` fits. This module needs the `e5` extra."""
 
+import itertools
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -70,12 +71,8 @@ class _Learner:
             for example in examples:
                 codes = example.positives + example.negatives
                 (scores,) = self.scores([(query(example.problem), list(map(passage, codes)))])
-                hits.append(
-                    (torch.nonzero(scores == scores.max()) < len(example.positives))
-                    .float()
-                    .mean()
-                    .item()
-                )
+                best = torch.nonzero(scores == scores.max())
+                hits.append((best < len(example.positives)).float().mean().item())
         return mean(hits)
 
     def _batches(self, examples: list[Example]) -> Iterator[list[Group]]:
@@ -140,14 +137,10 @@ class Student(_Learner):
             passages = self._embed([text for _, own in groups for text in own]).cpu()
         kept = []
         for i, example in enumerate(examples):
-            own, others = (
-                passages[owners == i] @ queries[i],
-                passages[rivals[owners[rivals] != i]] @ queries[i],
-            )
-            ahead = (others[None] > own[:, None]).sum(1).tolist()
-            if positives := [
-                code for code, count in zip(example.positives, ahead) if count < KEPT_WITHIN
-            ]:
+            own = passages[owners == i] @ queries[i]
+            others = passages[rivals[owners[rivals] != i]] @ queries[i]
+            is_kept = ((others[None] > own[:, None]).sum(1) < KEPT_WITHIN).tolist()
+            if positives := list(itertools.compress(example.positives, is_kept)):
                 kept.append(replace(example, positives=positives))
         return kept
 

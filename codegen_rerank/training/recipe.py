@@ -16,10 +16,8 @@ from .examples import Example, examples_of, problem_of
 from .provenance import RECORD, marks, marks_of, seen_by
 
 _HELD_OUT = 0.15
-_MOST_POSITIVES, _MOST_NEGATIVES = (
-    4,
-    8,
-)  # of one task, which bounds the filter's and validation's work
+_MOST_POSITIVES = 4  # of one task, which bounds the filter's and validation's work
+_MOST_NEGATIVES = 8
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -82,15 +82,7 @@ def junit(outcomes: Iterable[tuple[str, Comparison | str | None]]) -> str:
         if isinstance(outcome, str):
             cases = [("run", "error", outcome)]
         elif outcome:
-            cases = [
-                (
-                    c.metric,
-                    "failure" if c.is_regression else None,
-                    f"{c.baseline:.1f} → {c.new:.1f}",
-                )
-                for c in outcome.changes
-                if c.alpha
-            ]
+            cases = [_case(change) for change in outcome.changes if change.alpha]
         for metric, tag, message in cases:
             case = ET.SubElement(suite, "testcase", classname=one_line(name), name=one_line(metric))
             if tag:
@@ -102,3 +94,8 @@ def junit(outcomes: Iterable[tuple[str, Comparison | str | None]]) -> str:
             suite.set(key, str(sum(case[1] == tag for case in cases)))
     ET.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ET.tostring(root, encoding="unicode") + "\n"
+
+
+def _case(change: Change) -> tuple[str, str | None, str]:
+    tag = "failure" if change.is_regression else None
+    return change.metric, tag, f"{change.baseline:.1f} → {change.new:.1f}"

@@ -6,12 +6,13 @@ from urllib.parse import quote
 
 from ..errors import InputError, unknown
 from ..files import StrPath, digest_of, refuse_existing, write_json, write_lines, write_text
-from ..run_folder import RESULTS, Row, Run
+from ..run_folder import MARKER, RESULTS, SUMMARY, Row, Run
 from ..training.examples import examples_of
 from . import tables
 from .leaderboard import format_run
 
 FORMATS = ("human-eval", "evalplus", "top-picks", "hard-negatives", *tables.FORMATS)
+_HUMAN_EVAL_RESULTS = {"passed": "passed", "timeout": "timed out"}
 
 
 def export(
@@ -27,11 +28,8 @@ def export(
     run, out = run if isinstance(run, Run) else Run(run), Path(out)
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
-    if run.path.resolve() == out.resolve().parent and out.name in [
-        *run.summary["files"],
-        "summary.json",
-        "run.json",
-    ]:
+    own_files = (*run.summary["files"], SUMMARY, MARKER)
+    if out.resolve().parent == run.path.resolve() and out.name in own_files:
         raise InputError(f"{out} is part of the run. Choose another --out.")
     if format == "top-picks":
         return _write_top_picks(run, out, reranker, top, overwrite)
@@ -50,9 +48,7 @@ def export(
 def _human_eval(run: Run) -> Iterator[Row]:
     for row in run.everything():
         reason = row.get("detail", {}).get("message", "")
-        result = {"passed": "passed", "timeout": "timed out"}.get(
-            row["status"], f"failed: {reason}"
-        )
+        result = _HUMAN_EVAL_RESULTS.get(row["status"], f"failed: {reason}")
         prompt = run.tasks[row["task_id"]]["prompt"]
         completion = row["program"].removeprefix(prompt)
         yield {
@@ -88,11 +84,9 @@ def _evalplus(run: Run) -> Row:
 def _hard_negatives(run: Run) -> Iterator[Row]:
     for example in examples_of([run]):
         problem = example.problem
+        prompt = f"{problem.prompt}\n{problem.shown_test}".strip()
+        task = {"task_id": problem.task_id, "prompt": prompt}
         for code in example.positives:
-            task = {
-                "task_id": problem.task_id,
-                "prompt": f"{problem.prompt}\n{problem.shown_test}".strip(),
-            }
             yield task | {"positive": code, "hard_negatives": example.negatives[:7]}
 
 
@@ -106,19 +100,15 @@ def _write_top_picks(
         raise unknown("reranker of this run", reranker, names)
     if top < 1:
         raise InputError("top must be at least 1")
-    paths = (
-        {reranker: out}
-        if reranker
-        else {name: out / f"{quote(name, safe='')}.jsonl" for name in names}
-    )
+    in_folder = {name: out / f"{quote(name, safe='')}.jsonl" for name in names}
+    paths = {reranker: out} if reranker else in_folder
     for path in paths.values():
         refuse_existing(path, overwrite)
     entries: dict[str, list[tuple[Row, Row]]] = {}
+    key = "completion" if run.is_text else "solution"
     for row in run.everything():
-        key = "completion" if run.is_text else "solution"
-        entries.setdefault(row["task_id"], []).append(
-            ({"task_id": row["task_id"], key: row["program"]}, row["scores"])
-        )
+        sample = {"task_id": row["task_id"], key: row["program"]}
+        entries.setdefault(row["task_id"], []).append((sample, row["scores"]))
     for own in entries.values():  # so that ties fall the same way whatever the order of the samples
         own.sort(key=lambda entry: digest_of(entry[0]))
     for name, path in paths.items():

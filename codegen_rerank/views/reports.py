@@ -102,33 +102,25 @@ def _curves(run: Run) -> charts.Chart | None:
 
 def _task_rows(run: Run, comparison: Comparison | None) -> list[Row]:
     """Those that got worse come first."""
-    moves = (
-        {m.task_id: m.new - m.baseline for m in comparison.worse + comparison.better}
-        if comparison
-        else {}
-    )
-    tags = (
-        dict.fromkeys(comparison.broke, "broke") | dict.fromkeys(comparison.fixed, "fixed")
-        if comparison
-        else {}
-    )
-    rows = [
-        {
+    moves: dict[str, float] = {}
+    tags: dict[str, str] = {}
+    if comparison:
+        moves = {m.task_id: m.new - m.baseline for m in comparison.worse + comparison.better}
+        tags = dict.fromkeys(comparison.broke, "broke") | dict.fromkeys(comparison.fixed, "fixed")
+    rows = []
+    for place, (task_id, task) in enumerate(run.tasks.items()):
+        score = task["alone"][run.lead_metric] if run.is_text else 100 * task["passed"] / task["n"]
+        row = {
             "id": printable(task_id),
             "name": printable(task["entry_point"]),
-            "score": task["alone"][run.lead_metric]
-            if run.is_text
-            else 100 * task["passed"] / task["n"],
-            "count": f"{task['alone'][run.lead_metric]:.1f}"
-            if run.is_text
-            else f"{task['passed']} of {task['n']}",
+            "score": score,
+            "count": f"{score:.1f}" if run.is_text else f"{task['passed']} of {task['n']}",
             "change": moves.get(task_id, 0.0) if comparison else None,
             "tag": tags.get(task_id, ""),
             "statuses": " ".join(task.get("statuses", [])),
             "place": place,
         }
-        for place, (task_id, task) in enumerate(run.tasks.items())
-    ]
+        rows.append(row)
     return sorted(rows, key=lambda row: min(row["change"] or 0, 0))
 
 
