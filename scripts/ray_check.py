@@ -26,13 +26,9 @@ def main(samples, benchmark):
                 ready = time.monotonic()
                 if watch:
                     watch(sandbox._runner)
-                results = list(
-                    evaluate(
-                        samples, benchmark, Path(work, label), options, sandbox=sandbox
-                    ).results()
-                )
+                done = evaluate(samples, benchmark, Path(work, label), options, sandbox=sandbox)
                 print(f"{label}: start {ready - start:.1f} s, run {time.monotonic() - ready:.1f} s")
-            return [(row["status"], row["scores"]) for row in results]
+            return [(row["status"], row["scores"]) for row in done.results()]
 
         def kill_a_node_midway(runner):
             submit, count = runner.submit, iter(range(1 << 30))

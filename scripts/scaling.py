@@ -4,6 +4,7 @@ Large inputs are made from real pools: each copy of a sample gets a statement of
 """
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from pathlib import Path
 from pools import parser, print_table, write_rows
 
 from codegen_rerank import rerank
+
+TEXT_RERANKERS = "random,majority,ucs,ucs-ranked,ncs,fused-text,oracle"
 
 
 def timed(*arguments):
@@ -35,22 +38,16 @@ def quick_things(data, work):
             times.append(time.perf_counter() - start)
         print(f"ucs on {count} candidates: {1000 * statistics.median(times):.1f} ms")
     print(f"--help: {statistics.median(timed('--help')[0] for _ in range(9)):.2f} s")
+    print(f"demo: {timed('demo')[0]:.1f} s")
     rows, times = data.rows("humaneval_qwen2.5-coder-7b-instruct_t1.0"), []
     for offset in range(6):  # the first fills the cache of self-checks
         new = [
             row | {"completion": row["completion"].replace("return", "return" + " " * offset)}
             for row in rows[offset::10]
         ]
-        times.append(
-            timed(
-                "evaluate",
-                write_rows(work / "s.jsonl", new),
-                "-b",
-                "humaneval",
-                "--out",
-                work / f"one{offset}",
-            )[0]
-        )
+        samples = write_rows(work / "s.jsonl", new)
+        seconds, _ = timed("evaluate", samples, "-b", "humaneval", "--out", work / f"one{offset}")
+        times.append(seconds)
     print(f"164 new samples: {statistics.median(times[1:]):.2f} s", flush=True)
 
 
@@ -84,39 +81,46 @@ def many_tasks(data, work, times):
     return write_rows(work / "s.jsonl", rows), write_rows(work / "p.jsonl", tasks)
 
 
+def at_scale(data, work, make, times):
+    label = f"{make.__name__} × {times}"
+    os.environ["CODEGEN_RERANK_CACHE"] = str(work / f"cache for {label}")
+    samples, benchmark = make(data, work, times)
+    run, rerankers = work / label, "ucs,ucs-ranked,fused-text"
+    figures = [
+        timed("evaluate", samples, "-b", benchmark, "--out", run, "--rerankers", rerankers),
+        timed("compare", run, run),
+        timed("report", run),
+    ]
+    return [label, *(f"{seconds:.1f} s, {memory} MiB" for seconds, memory in figures)]
+
+
+def real_pool(data, work):
+    """A cold run with and without the text rerankers, and how long its report takes to open."""
+    from playwright.sync_api import sync_playwright
+
+    pool, run = data.path("humaneval_codegen-16b"), work / "real"
+    for rerankers in ("none", TEXT_RERANKERS):
+        options = ["-b", "humaneval", "--out", run, "--no-cache", "--rerankers", rerankers]
+        seconds = statistics.median(timed("evaluate", pool, *options)[0] for _ in range(3))
+        print(f"16,400 samples, cold, with {rerankers}: {seconds:.1f} s")
+    timed("report", run)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        start = time.monotonic()
+        page.goto((run / "report.html").as_uri())
+        page.click(".task > summary")
+        page.wait_for_selector(".group pre")
+        print(f"Its report, and then a task, open in {time.monotonic() - start:.2f} s", flush=True)
+
+
 def main(data):
     with tempfile.TemporaryDirectory() as name:
-        work, rows = Path(name), []
+        work = Path(name)
         os.environ["CODEGEN_RERANK_CACHE"] = str(work / "cache")
         quick_things(data, work)
-        for make in (many_tasks, many_samples):
-            for times in (1, 10):
-                os.environ["CODEGEN_RERANK_CACHE"] = str(work / f"cache-{make.__name__}{times}")
-                (samples, benchmark), run = (
-                    make(data, work, times),
-                    work / f"{make.__name__}{times}",
-                )
-                commands = [
-                    [
-                        "evaluate",
-                        samples,
-                        "-b",
-                        benchmark,
-                        "--out",
-                        run,
-                        "--rerankers",
-                        "ucs,ucs-ranked,fused-text",
-                    ],
-                    ["compare", run, run],
-                    ["report", run],
-                ]
-                rows.append(
-                    [
-                        f"{make.__name__} × {times}",
-                        *("{:.1f} s, {} MiB".format(*timed(*c)) for c in commands),
-                    ]
-                )
-                print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
+        real_pool(data, work)
+        makers = (many_tasks, many_samples)
+        rows = [at_scale(data, work, make, times) for make in makers for times in (1, 10)]
         print_table(["input", "evaluate", "compare", "report"], rows)
 
 
