@@ -20,26 +20,22 @@ def main(samples, benchmark):
     options = Options(rerankers="mbr-exec")
     with tempfile.TemporaryDirectory() as work:
 
-        def run(label, address, watch=None):
-            start = time.monotonic()
+        def run(label, address, kill_at_job=None):
+            start, jobs = time.monotonic(), []
             with Sandbox(SandboxSettings(ray=address, cache=False)) as sandbox:
-                ready = time.monotonic()
-                if watch:
-                    watch(sandbox._runner)
+                ready, submit = time.monotonic(), sandbox._runner.submit
+
+                def counting(suite, programs):
+                    jobs.append(submit(suite, programs))
+                    if len(jobs) == kill_at_job:
+                        cluster.remove_node(second, allow_graceful=False)
+                    return jobs[-1]
+
+                sandbox._runner.submit = counting
                 done = evaluate(samples, benchmark, Path(work, label), options, sandbox=sandbox)
-                print(f"{label}: start {ready - start:.1f} s, run {time.monotonic() - ready:.1f} s")
+                seconds = time.monotonic() - ready
+            print(f"{label}: start {ready - start:.1f} s, run {seconds:.1f} s, {len(jobs)} jobs")
             return [(row["status"], row["scores"]) for row in done.results()]
-
-        def kill_a_node_midway(runner):
-            submit, count = runner.submit, iter(range(1 << 30))
-
-            def counting(suite, programs):
-                future = submit(suite, programs)
-                if next(count) == 15:
-                    cluster.remove_node(second, allow_graceful=False)
-                return future
-
-            runner.submit = counting
 
         expected = run("local", None)
         cluster = Cluster()
@@ -51,8 +47,8 @@ def main(samples, benchmark):
             }
             cluster.add_node(include_dashboard=False, **small)
             second = cluster.add_node(**small)
-            for label, watch in (("two nodes", None), ("one killed", kill_a_node_midway)):
-                if run(label, cluster.address, watch) != expected:
+            for label, kill_at_job in (("two nodes", None), ("one killed", 16)):
+                if run(label, cluster.address, kill_at_job) != expected:
                     sys.exit(f"{label}: other results")
                 print(f"{label}: the same results")
             assert second not in cluster.worker_nodes, "the run was too short for the kill"
