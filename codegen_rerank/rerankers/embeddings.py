@@ -118,9 +118,9 @@ def e5_filter(pool: Pool, model: str = E5) -> Scores:
 
 
 @reranker("trained", needs={Evidence.MODEL}, check=_check_trained)
-def trained(pool: Pool, model: str, consensus: float = 1.0) -> dict[str, Scores]:
-    """The cosine between the task and the candidate, plus the candidate's mean cosine with the
-    others, by a model that `train` made."""
+def trained(pool: Pool, model: str, consensus: float = 3.0) -> dict[str, Scores]:
+    """The cosine between the task and the candidate, plus a multiple of the candidate's mean
+    cosine with the others, by a model that `train` made."""
     codes = [candidate.code for candidate in pool.candidates]
     agreement = gsc(_cosines(_embed(model, list(map(passage, codes)))))
     return {
