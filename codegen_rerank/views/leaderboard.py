@@ -76,8 +76,9 @@ def _heading(metric: str, summary: Row) -> str:
 def title(run: Run) -> str:
     summary = run.summary
     model = (summary["sampling"] or {}).get("model")
-    name = summary["benchmark"]["name"]
-    return f"{f'{model} on ' if model else ''}{name}: {summary['tasks']} tasks, n = {run.sizes}"
+    subject = " on ".join(filter(None, [model and str(model), summary["benchmark"]["name"]]))
+    tasks = "1 task" if summary["tasks"] == 1 else f"{summary['tasks']} tasks"
+    return f"{subject}: {tasks}, n = {run.sizes}"
 
 
 def subset_warning(run: Run) -> str | None:
