@@ -5,7 +5,7 @@ import sys
 import pytest
 from helpers import cli, needs_module, write
 
-from codegen_rerank import InputError, Options, compare, evaluate, report
+from codegen_rerank import InputError, Options, compare, evaluate, report, rerank
 
 REFERENCES = [
     "the cats sat on the red mat today",
@@ -84,3 +84,8 @@ def test_messages(files, tmp_path, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install '.\[text\]'"):
         evaluate(*files, tmp_path / "run", Options(metrics=["bleu"]))
+
+
+def test_composed_and_decomposed_accents_are_the_same_word():
+    picks = rerank(["caf\u00e9", "cafe\u0301", "tea"], "ucs")
+    assert picks[0].score == picks[1].score > picks[2].score

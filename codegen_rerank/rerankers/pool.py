@@ -3,6 +3,7 @@
 import enum
 import hashlib
 import re
+import unicodedata
 from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,12 @@ from ..tasks import Problem
 Scores = NDArray[np.float64]
 T = TypeVar("T")
 
-words = re.compile(r"\w+|[^\w\s]").findall
+_WORD = re.compile(r"\w+|[^\w\s]")
+
+
+def words(text: str) -> list[str]:
+    """Words and punctuation marks, however the text's accents were encoded."""
+    return _WORD.findall(unicodedata.normalize("NFC", text))
 
 
 class Evidence(enum.Enum):
