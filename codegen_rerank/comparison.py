@@ -96,7 +96,7 @@ def compare(
 ) -> Comparison:
     """Several baseline runs are pooled, which evens out the luck of any one."""
     given = [baseline] if isinstance(baseline, str | os.PathLike | Run) else baseline
-    *baselines, run = (item if isinstance(item, Run) else Run(item) for item in [*given, new])
+    *baselines, run = map(Run.of, [*given, new])
     for earlier in baselines:
         require_comparable(earlier, run)
     gate, scale = gate or Gate(), run.scale

@@ -142,9 +142,17 @@ def read_records(path: Path) -> Iterator[Record]:
             yield Record.of(where, value)
 
 
+def read_record(path: Path) -> Record:
+    """A file that is one JSON object."""
+    return Record.of(*next(read_json(path)))
+
+
+def _opener(path: Path) -> Any:
+    return gzip.open if path.suffix.lower() == ".gz" else open
+
+
 def _open(path: Path, mode: str) -> Any:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, mode, encoding="utf-8-sig" if "t" in mode else None)
+    return _opener(path)(path, mode, encoding="utf-8-sig" if "t" in mode else None)
 
 
 def _check_size(path: Path) -> None:
@@ -193,8 +201,7 @@ def replacing(path: Path) -> Iterator[IO[str]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(partial, "wt", encoding="utf-8", newline="\n") as file:
+        with _opener(path)(partial, "wt", encoding="utf-8", newline="\n") as file:
             yield file
         partial.replace(path)
     finally:

@@ -53,6 +53,10 @@ class Run:
             if not (self.path / name).is_file() or file_digest(self.path / name) != sums[name]:
                 raise InputError(f"{path} is damaged: {name} is missing or has been changed")
 
+    @classmethod
+    def of(cls, run: "StrPath | Run") -> "Run":
+        return run if isinstance(run, Run) else cls(run)
+
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 

@@ -9,7 +9,7 @@ from typing import Any
 from . import run_folder
 from .benchmarks import Benchmark
 from .errors import InputError, some
-from .files import Record, StrPath, read_json
+from .files import Record, StrPath, read_record
 from .sample_formats import read_rows
 from .samples import Sample, read_sample, settings_path
 from .terminal import log
@@ -57,7 +57,7 @@ def load_samples(
     else:
         rows = read_rows(path, benchmark)
         if path.is_file() and settings_path(path).is_file():
-            sampling = Record.of(*next(read_json(settings_path(path)))).values
+            sampling = read_record(settings_path(path)).values
     if benchmark is None:
         return SampleSet([read_sample(row, default_id="0") for row in rows], sampling)
     return SampleSet(_matched(rows, benchmark, skip_unknown), sampling)

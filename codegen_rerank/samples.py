@@ -14,8 +14,15 @@ MAX_SAMPLE_CHARACTERS = 4 << 20
 # Servers write -9999, -3.4e38 or -inf for "next to nothing". One of those would swamp any mean.
 LOGPROB_FLOOR = -30.0
 
-_TEXT_KEYS = ("completion", "solution")
-_OWN_KEYS = {"task_id", "sample", *_TEXT_KEYS, "tokens", "token_logprobs", "finish_reason"}
+_OWN_KEYS = {
+    "task_id",
+    "sample",
+    "completion",
+    "solution",
+    "tokens",
+    "token_logprobs",
+    "finish_reason",
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 import click
 
+from ..views.tables import FORMATS
+
 T = TypeVar("T")
 Decorator = Callable[[Any], Any]
 
 PATH = click.Path(path_type=Path)
-TABLES = ("text", "csv", "markdown", "latex")
 
 
 def option(*names: str, help: str, **settings: Any) -> Decorator:
@@ -64,7 +65,7 @@ def benchmark_options(required: bool) -> Decorator:
 
 overwrite_option = flag("--overwrite", "Replace an earlier result at --out.")
 format_option = option(
-    "--format", "style", type=choice(*TABLES), default="text", help="Of the table."
+    "--format", "style", type=choice(*FORMATS), default="text", help="Of the table."
 )
 tasks_option = listed("--tasks", help="Only these tasks.")
 extract_option = option(

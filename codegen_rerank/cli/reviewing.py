@@ -10,6 +10,7 @@ import click
 import codegen_rerank as api
 
 from ..terminal import log, printable
+from ..views.tables import FORMATS
 from . import common
 from .common import PATH, flag, listed, option, settings_from
 
@@ -29,7 +30,7 @@ _gate_options = common.together(
 @option(
     "--format",
     "style",
-    type=common.choice(*common.TABLES, "json", "junit"),
+    type=common.choice(*FORMATS, "json", "junit"),
     default="text",
     help="Of the output.",
 )
@@ -117,7 +118,7 @@ def report(runs: list[Path], out: Path | None, overwrite: bool, **values: Any) -
     "--format",
     "style",
     required=True,
-    type=common.choice("human-eval", "evalplus", "top-picks", "hard-negatives", *common.TABLES),
+    type=common.choice("human-eval", "evalplus", "top-picks", "hard-negatives", *FORMATS),
     help="Verdicts as another tool writes them, samples, rows for training, or the run's table.",
 )
 @option("--out", type=PATH, help="The file to write. A table is printed without it.")
@@ -126,7 +127,7 @@ def report(runs: list[Path], out: Path | None, overwrite: bool, **values: Any) -
 @common.overwrite_option
 def export(run: Path, style: str, out: Path | None, **values: Any) -> None:
     """Write RUN in another format."""
-    if out is None and style not in common.TABLES:
+    if out is None and style not in FORMATS:
         raise click.UsageError(f"--format {style} needs --out")
     if out is None:
         print(api.format_run(api.Run(run), style))

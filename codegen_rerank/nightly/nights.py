@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ..errors import InputError, unknown
-from ..files import Record, StrPath, locked, read_json, write_json
+from ..files import StrPath, locked, read_record, write_json
 
 RECORD, BASELINE, RUN = "night.json", "baseline.json", "run"
 
@@ -46,7 +46,7 @@ class Nights:
         nights = []
         for number in self.numbers():
             if (path := self.path(number) / RECORD).exists():
-                row = Record.of(*next(read_json(path)))
+                row = read_record(path)
                 try:
                     nights.append(Night(**row.values, is_baseline=number in pinned))
                 except TypeError:
@@ -64,7 +64,7 @@ class Nights:
 
     def baseline(self) -> list[int]:
         path = self.folder / BASELINE
-        return list(Record.of(*next(read_json(path))).get("nights", list)) if path.exists() else []
+        return list(read_record(path).get("nights", list)) if path.exists() else []
 
     def pin(self, numbers: Sequence[int]) -> None:
         today = datetime.date.today().isoformat()

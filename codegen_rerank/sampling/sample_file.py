@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..files import Record, read_json, reading, write_json
+from ..files import read_record, reading, write_json
 from ..samples import settings_path
 
 _TOTALS = ("retries", "prompt_tokens", "completion_tokens")
@@ -30,7 +30,7 @@ class SampleFile:
         beside = settings_path(self.path)
         if not beside.exists():
             raise InputError(f"{self.path} exists, with no {beside.name}. Choose another --out.")
-        earlier = Record.of(*next(read_json(beside))).values
+        earlier = read_record(beside).values
         if changed := [key for key in keys if earlier.get(key) != self.settings[key]]:
             key = changed[0]
             raise InputError(

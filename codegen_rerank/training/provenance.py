@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import InputError, some
-from ..files import Record, digest_of, read_json
+from ..files import digest_of, read_record
 from ..tasks import Problem
 
 RECORD = "training.json"
@@ -26,7 +26,7 @@ def marks_of(problems: Iterable[Problem]) -> list[str]:
 def seen_by(model: Path) -> list[str]:
     if not (model / RECORD).is_file():
         raise InputError(f"{model} is not a model that `train` made: it has no {RECORD}")
-    return Record.of(*next(read_json(model / RECORD))).strings("seen")
+    return read_record(model / RECORD).strings("seen")
 
 
 def refuse_seen_tasks(model: Path, problems: Sequence[Problem]) -> None:

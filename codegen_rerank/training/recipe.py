@@ -48,7 +48,7 @@ def train(
     settings, out = settings or TrainingSettings(), Path(out)
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} already exists. Choose another --out.")
-    opened = [run if isinstance(run, Run) else Run(run) for run in runs]
+    opened = list(map(Run.of, runs))
     choose = random.Random(settings.seed).sample
     most_negatives = max(_MOST_NEGATIVES, 2 * settings.hard_negatives)
     examples = [

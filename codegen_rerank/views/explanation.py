@@ -15,7 +15,7 @@ _MOST_CHARACTERS = 4000
 
 def explain(run: StrPath | Run, task: str | int, *, every_program: bool = False) -> str:
     """Shows each group's commonest program and any that a reranker picked, or else all of them."""
-    run = run if isinstance(run, Run) else Run(run)
+    run = Run.of(run)
     task_id = task_finder(run.tasks)(task)
     if task_id is None:
         raise unknown("task of this run", str(task), run.tasks)

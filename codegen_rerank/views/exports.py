@@ -25,7 +25,7 @@ def export(
     overwrite: bool = False,
 ) -> list[Path]:
     """Returns the files written. `top-picks` with no reranker writes one for each, in a folder."""
-    run, out = run if isinstance(run, Run) else Run(run), Path(out)
+    run, out = Run.of(run), Path(out)
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     own_files = (*run.summary["files"], SUMMARY, MARKER)

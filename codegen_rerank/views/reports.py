@@ -33,8 +33,7 @@ def report(
 ) -> Path:
     """Write the page, by default as `report.html` in the run folder. Returns its path."""
     comparison = subject if isinstance(subject, Comparison) else None
-    run = subject.new if isinstance(subject, Comparison) else subject
-    run = run if isinstance(run, Run) else Run(run)
+    run = subject.new if isinstance(subject, Comparison) else Run.of(subject)
     path = Path(out) if out else run.path / REPORT
     refuse_existing(path, overwrite or not out)
     nights = _nights_up_to(run) if trend is None else trend
