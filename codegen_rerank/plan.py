@@ -99,8 +99,8 @@ def check_options(
                 raise InputError(f"the reranker {name!r} needs generated tests: give 'tests'")
     for k in [] if benchmark.is_text else {1, *ks}:
         metrics += [f"pass@{k}", f"base_pass@{k}"] if benchmark.is_plus else [f"pass@{k}"]
+    ranked = {name.lower() for name in options.reranker_names or DEFAULTS} - {RANDOM, ORACLE}
     for reranker, _, metric in (name.rpartition(" ") for name in gated):
-        ranked = {name.lower() for name in options.reranker_names or DEFAULTS} - {RANDOM, ORACLE}
         if reranker and "all" not in ranked and reranker.lower() not in ranked:
             raise unknown("reranker to gate", reranker, sorted(ranked))
         if metric.lower() not in map(str.lower, metrics):

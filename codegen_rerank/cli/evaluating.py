@@ -93,10 +93,12 @@ def rerank(samples: Path, method: str, top: int, **values: Any) -> None:
     """
     from ..sample_sets import original_rows
 
-    chosen = {key: values[key] for key in ("benchmark", "split", "extract", "tests", "plugins")}
+    chosen = {key: values[key] for key in ("extract", "tests", "plugins")}
     sandbox = settings_from(api.SandboxSettings, values)
-    by_task = api.rerank_samples(samples, method, top=top, sandbox=sandbox, **chosen)
     benchmark = values["benchmark"] and api.load_benchmark(values["benchmark"], values["split"])
+    by_task = api.rerank_samples(
+        samples, method, top=top, benchmark=benchmark, sandbox=sandbox, **chosen
+    )
     rows = None if samples.is_fifo() else original_rows(samples, benchmark)  # a pipe is read once
     for picks in by_task.values():
         for rank, pick in enumerate(picks, start=1):

@@ -59,7 +59,7 @@ def run(config: Path, check: bool) -> None:
     from ..nightly.runner import check_config, exit_status
 
     if check:
-        for entry in check_config(config):
+        for entry in check_config(config).entries:
             print(printable(repr(entry)))
         return
     outcomes = api.run_nightly(config)

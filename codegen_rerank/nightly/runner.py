@@ -18,7 +18,7 @@ from ..views.differences import format_comparison, junit
 from ..views.leaderboard import format_run
 from ..views.reports import report
 from ..views.tables import markdown_text, one_line
-from .config import Entry, read_config
+from .config import Config, Entry, read_config
 from .nights import BASELINE, RUN, Night, Nights
 
 _HOURS_TO_FINISH = 36  # the next night may finish the samples that one began
@@ -56,23 +56,24 @@ def exit_status(outcomes: list[Outcome]) -> int:
     return next((status for status in (3, 1, 2, 4) if status in statuses), 0)
 
 
-def check_config(config: StrPath) -> list[Entry]:
-    """Find every mistake that can be found before any work."""
-    entries = read_config(Path(config)).entries
-    for entry in entries:
+def check_config(path: StrPath) -> Config:
+    """Read a config, and find every mistake that can be found before any work."""
+    config = read_config(Path(path))
+    for entry in config.entries:
         try:
             benchmark = load_benchmark(entry.benchmark, entry.options.split)
             n = _job(entry, 0).settings.n if entry.sampling else None
             check_options(benchmark, entry.options, entry.gate.metrics, n)
         except InputError as error:
-            raise InputError(f"{config}, entry {entry.name!r}: {error}") from None
-    return entries
+            raise InputError(f"{path}, entry {entry.name!r}: {error}") from None
+    return config
 
 
 def run_nightly(config: StrPath) -> list[Outcome]:
     """Also writes `summary.md` and `junit.xml` in the config's `out` folder."""
-    out, outcomes = read_config(Path(config)).out, []
-    for entry in check_config(config):
+    checked = check_config(config)
+    out, outcomes = checked.out, []
+    for entry in checked.entries:
         log.info("Entry %s", entry.name)
         try:
             with locked(out / entry.name / BASELINE):

@@ -57,9 +57,10 @@ _EXECUTION = {Evidence.EXAMPLE_INPUTS, Evidence.EXAMPLE_OUTPUTS, Evidence.GENERA
 @reranker("fused-text", wants=_OPTIONAL)
 def fused_text(pool: Pool) -> Signals:
     """Agreement between syntax trees, signs of a broken program, and any log-probabilities."""
-    signals = _reading(pool, _trust(pool))
+    trust = _trust(pool)
+    signals = _reading(pool, trust)
     vectors = ngram_vectors([words(candidate.code) for candidate in pool.candidates])
-    return _weighted("fused-text", signals | {"wording": _vote(vectors.normalised(), _trust(pool))})
+    return _weighted("fused-text", signals | {"wording": _vote(vectors.normalised(), trust)})
 
 
 @reranker("fused-tests", needs={Evidence.GENERATED_TESTS}, wants=_OPTIONAL)
