@@ -22,7 +22,7 @@ from codegen_rerank.evaluation.sizes import until_settled
 from codegen_rerank.rerankers import find_reranker, weights
 from codegen_rerank.rerankers.confidence import signs_of
 from codegen_rerank.rerankers.fused import signals_of
-from codegen_rerank.rerankers.pooling import extracted, make_pool, probed
+from codegen_rerank.rerankers.pooling import attempts_of, make_pool, probed
 from codegen_rerank.sampling.settings import DEFAULT_BUDGET
 from codegen_rerank.training.blending import Choice, fitted_weights
 
@@ -40,9 +40,9 @@ def load(data, name):
             data.path("problems", "livecodebench"),
         )
     plan = make_plan(set_up(None, benchmark, options), data.path(name))
-    every = extracted(plan.supply.problems, plan.sample_set, options.extract, workers=2)
+    every = attempts_of(plan.supply, plan.sample_set, options.extract, plan.rerankers, workers=2)
     with Sandbox() as sandbox:
-        every = probed(sandbox, every, plan.supply, plan.rerankers)
+        every = probed(sandbox, every)
         if name in CONTEST_POOLS:
             rows, places = data.rows(name), plan.sample_set.by_task
             passed = (

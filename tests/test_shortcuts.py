@@ -4,7 +4,7 @@ import pytest
 from helpers import problems, samples, verdict
 
 from codegen_rerank import Options, Problem, SandboxSettings, evaluate
-from codegen_rerank.evaluation import pipeline, rank_all
+from codegen_rerank.evaluation import scoring, stages
 from codegen_rerank.execution import containers
 from codegen_rerank.probing.probes import Budget, run_probes
 from codegen_rerank.support import cache
@@ -55,8 +55,8 @@ def test_a_cached_run_starts_no_container_and_repeats_no_work(engine, tmp_path, 
     first = evaluate(*files, tmp_path / "a", sandbox=SandboxSettings("docker"))
     for place, name in (
         (containers.DockerLauncher, "connect"),
-        (pipeline, "extracted"),
-        (rank_all, "make_pool"),
+        (stages, "read_attempts"),
+        (scoring, "make_pool"),
     ):
         monkeypatch.setattr(place, name, None)
     assert evaluate(*files, tmp_path / "b", sandbox=SandboxSettings("docker")).tasks == first.tasks

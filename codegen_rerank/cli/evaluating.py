@@ -93,22 +93,21 @@ def rerank(samples: Path, method: str, top: int, **values: Any) -> None:
 
     Code is extracted first. With --benchmark, methods that run it can use the prompts' examples.
     """
-    from ..samples.sets import original_rows
+    from ..samples.sets import load_samples
 
     chosen = {key: values[key] for key in ("extract", "tests", "plugins")}
     sandbox = settings_from(api.SandboxSettings, values)
-    benchmark = values["benchmark"] and common.benchmark_from(values)
+    benchmark = common.benchmark_from(values) if values["benchmark"] else None
+    sample_set = load_samples(samples, benchmark, keep_rows=True)
     by_task = api.rerank_samples(
-        samples, method, top=top, benchmark=benchmark, sandbox=sandbox, **chosen
+        sample_set, method, top=top, benchmark=benchmark, sandbox=sandbox, **chosen
     )
-    rows = None if samples.is_fifo() else original_rows(samples, benchmark)  # a pipe is read once
     for picks in by_task.values():
         for rank, pick in enumerate(picks, start=1):
-            row = rows[pick.index] if rows else pick.sample.to_json()
             about = {"rerank_rank": rank, "rerank_score": pick.score, "rerank_index": pick.index}
             if pick.confidence is not None:
                 about["rerank_confidence"] = round(pick.confidence, 4)
-            print(json.dumps(row | about))
+            print(json.dumps(sample_set.rows[pick.index] | about))
 
 
 @click.command()

@@ -1,33 +1,29 @@
 """The whole pipeline: extract, judge, probe, rerank, score, and write the run folder."""
 
-import functools
-import hashlib
+import contextlib
 import itertools
-import json
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..execution.sandbox import Sandbox, opened
+from ..execution.sandbox import Sandbox, opened, raise_for
 from ..execution.settings import SandboxSettings, usable_cores
-from ..execution.vetting import Limits
-from ..rerankers.pooling import Attempts, extracted, probed
+from ..execution.vetting import Vetted
 from ..rerankers.registry import RerankerError
 from ..runs.folder import PROBLEMS, PROGRAMS, RESULTS, SAMPLES, TASKS, TESTS, Run, claim, write_run
 from ..runs.records import Summary, TaskRow, to_json
 from ..samples.sample import Sample
 from ..support.errors import InputError
 from ..support.files import StrPath, digest_of
-from ..support.memo import remembered
 from ..support.terminal import log
 from ..tasks.benchmarks import Benchmark
 from ..tasks.own_rows import Rows
-from ..tasks.verdicts import Verdict
+from ..tasks.task import Task
 from .options import Options
 from .plan import INHERITED, Plan, make_plan, set_up
 from .protocol import describe_protocol
-from .rank_all import Remember, rank_all
-from .summary import Evaluated, result_row, summarise
+from .scoring import Evaluated, score_heavily
+from .stages import Stages
+from .summary import result_row, summarise
 
 
 def evaluate(
@@ -49,29 +45,23 @@ def evaluate(
         sandbox = sandbox.with_default_image(setup.benchmark.about.get("image"))
     settings = sandbox.settings if isinstance(sandbox, Sandbox) else sandbox
     workers = min(settings.workers or usable_cores(), usable_cores())
-    plan = make_plan(setup, samples)
-    identity = digest_of([describe_protocol(plan, settings, None), _checksum(plan)])
-    is_in_place = (
-        isinstance(samples, str | os.PathLike) and Path(samples).resolve() == Path(out).resolve()
-    )
-    with claim(Path(out), identity, overwrite or (is_in_place and _keeps_all(Run(out), plan))):
-        remember = functools.partial(remembered, use_cache=settings.cache)
-        every = _extracted(plan, identity, remember, workers)
-        verdicts: list[list[Verdict]] = [[] for _ in every]
-        environment = None
-        if plan.judged:
-            with opened(sandbox) as running:
-                environment = running.environment
-                if setup.options.skip_broken:
-                    plan = _without_broken(plan, running)
-                    if is_in_place and plan.broken and not overwrite:
-                        raise InputError(
-                            f"{out} would lose the broken tasks' samples. Choose another --out."
-                        )
-                    every = [own for own in every if own.problem.task_id not in plan.broken]
-                verdicts = _judge(plan, every, running)
-                every = probed(running, every, plan.supply, plan.rerankers)
-        done = rank_all(plan, every, verdicts, identity, remember, workers)
+    plan = make_plan(setup, setup.source or samples)
+    identity = digest_of([describe_protocol(plan, settings, None), plan.sample_set.checksums[None]])
+    replaced = setup.source if setup.source and _is_same(setup.source.path, out) else None
+    with claim(Path(out), identity, overwrite or bool(replaced and _keeps_all(replaced, plan))):
+        with (
+            Stages(plan, workers, settings.cache) as stages,
+            opened(sandbox) if plan.judged else contextlib.nullcontext() as running,
+        ):
+            vetted = running.vet(plan.tasks, plan.limits) if running else {}
+            plan = _without_broken(plan, vetted)
+            if replaced and plan.broken and not overwrite:
+                raise InputError(
+                    f"{out} would lose the broken tasks' samples. Choose another --out."
+                )
+            done = stages.finish(plan.tasks, running, vetted)
+        score_heavily(plan, done)
+        environment = running.environment if running else None
         protocol = describe_protocol(plan, settings, environment)
         summary, tasks = summarise(plan, protocol, environment, done)
         run = write_run(Path(out), identity, _files(plan, done, summary, tasks), summary)
@@ -79,6 +69,10 @@ def evaluate(
         kept = f"The verdicts and the other rerankers' results are in {out}."
         raise RerankerError("\n".join([*failures.values(), kept]))
     return run
+
+
+def _is_same(one: StrPath, other: StrPath) -> bool:
+    return Path(one).resolve() == Path(other).resolve()
 
 
 def _keeps_all(run: Run, plan: Plan) -> bool:
@@ -91,40 +85,16 @@ def _keeps_all(run: Run, plan: Plan) -> bool:
     )
 
 
-def _checksum(plan: Plan) -> str:
-    digest = hashlib.sha256()
-    for sample in plan.sample_set.samples:
-        digest.update(json.dumps(sample.to_json()).encode())
-    return digest.hexdigest()
-
-
-def _extracted(plan: Plan, identity: str, remember: Remember, workers: int) -> Sequence[Attempts]:
-    problems, samples, how = plan.supply.problems, plan.sample_set, str(plan.setup.options.extract)
-    found = remember(
-        ["extractions", identity, [problem.task_id for problem in problems]],
-        lambda: [own.extractions for own in extracted(problems, samples, how, workers)],
-    )
-    return [Attempts(p, samples.of(p.task_id), own) for p, own in zip(problems, found)]
-
-
-def _without_broken(plan: Plan, sandbox: Sandbox) -> Plan:
-    options = plan.setup.options
-    vetted = sandbox.vet(plan.tasks, Limits(options.time_limit, options.all_tests))
-    broken = {task.problem.task_id: str(own.error) for task, own in vetted.items() if own.error}
-    if len(broken) == len(plan.tasks):
-        raise InputError(f"every task is broken here. The first: {next(iter(broken.values()))}")
+def _without_broken(plan: Plan, vetted: Mapping[Task, Vetted]) -> Plan:
+    errors = {task: own.error for task, own in vetted.items() if own.error}
+    if not plan.setup.options.skip_broken:
+        raise_for(errors)
+    if len(errors) == len(plan.tasks):
+        raise InputError(f"every task is broken here. The first: {next(iter(errors.values()))}")
+    broken = {task.problem.task_id: str(error) for task, error in errors.items()}
     for reason in broken.values():
         log.warning("Left out: %s", " ".join(reason.split())[:300])
-    return plan.without(broken)
-
-
-def _judge(plan: Plan, every: Sequence[Attempts], sandbox: Sandbox) -> list[list[Verdict]]:
-    programs = [(task, program) for task, own in zip(plan.tasks, every) for program in own.programs]
-    options = plan.setup.options
-    judged = iter(
-        sandbox.judge(programs, time_limit=options.time_limit, all_tests=options.all_tests)
-    )
-    return [[next(judged) for _ in own.samples] for own in every]
+    return plan.without(broken) if broken else plan
 
 
 def _files(

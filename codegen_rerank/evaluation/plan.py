@@ -1,10 +1,12 @@
 """What an evaluation will do. Making a plan checks all its input, before any program runs."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..execution.vetting import Limits
 from ..probing.generated import generated_tests
 from ..rerankers import DEFAULTS, all_rerankers, find_reranker, load_plugins, required_parameter
 from ..rerankers.registry import Reranker
@@ -37,6 +39,7 @@ class Setup:
     plugins: list[str]  # the names of the rerankers that `--plugin` brought
     test_rows: list[Record]  # of `--tests`
     generated_tests: dict[str, list[Case]]
+    source: Run | None  # the run whose samples are being scored again
 
     def scheme(self, sizes: Mapping[str, int]) -> Scheme:
         """How tasks with these numbers of samples are scored."""
@@ -70,14 +73,16 @@ class Plan:
     def without(self, broken: dict[str, str]) -> "Plan":
         tasks = [task for task in self.tasks if task.problem.task_id not in broken]
         sample_set = self.sample_set.only(task.problem.task_id for task in tasks)
-        problems = [task.problem for task in tasks]
-        supply = replace(self.supply, problems=problems, samples=sample_set.samples)
-        return replace(self, tasks=tasks, sample_set=sample_set, supply=supply, broken=broken)
+        return replace(self, tasks=tasks, sample_set=sample_set, broken=broken)
 
     @property
     def sizes(self) -> list[int]:
         """The numbers of samples to compare, if there are several."""
         return self.setup.options.sizes if self.setup.options.sizes[1:] else []
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.setup.options.time_limit, self.setup.options.all_tests)
 
     @property
     def judged(self) -> list[Judged]:
@@ -87,7 +92,9 @@ class Plan:
 
 def set_up(samples: object, named: StrPath | Rows | Benchmark | None, options: Options) -> Setup:
     plugins = load_plugins(options.plugins)
-    benchmark, options = _completed(samples, named, options)
+    is_stored = isinstance(samples, str | os.PathLike) and is_run(Path(samples))
+    source = Run(samples) if is_stored else None  # type: ignore[arg-type]
+    benchmark, options = _completed(source, named, options)
     benchmark.select(options.tasks)
     columns = dict.fromkeys(name for task in benchmark.tasks.values() for name in task.columns)
     options = replace(options, by=list(map(key_of, options.by)) or benchmark.about.get("by", []))
@@ -99,10 +106,10 @@ def set_up(samples: object, named: StrPath | Rows | Benchmark | None, options: O
         is_reranker = name.lower() not in ("all", "none", ORACLE)
         if is_reranker and Evidence.GENERATED_TESTS in find_reranker(name).needs and not tests:
             raise InputError(f"the reranker {name!r} needs generated tests: pass --tests FILE")
-    return Setup(options, benchmark, plugins, test_rows, tests)
+    return Setup(options, benchmark, plugins, test_rows, tests, source)
 
 
-def make_plan(setup: Setup, samples: StrPath | Iterable[Sample]) -> Plan:
+def make_plan(setup: Setup, samples: StrPath | Run | Iterable[Sample]) -> Plan:
     benchmark, options = setup.benchmark, setup.options
     sample_set = _chosen(load_samples(samples, benchmark, options.skip_unknown), benchmark, options)
     tasks = [task for task_id, task in benchmark.tasks.items() if task_id in sample_set.by_task]
@@ -122,11 +129,10 @@ def make_plan(setup: Setup, samples: StrPath | Iterable[Sample]) -> Plan:
 
 
 def _completed(
-    samples: object, named: StrPath | Rows | Benchmark | None, options: Options
+    run: Run | None, named: StrPath | Rows | Benchmark | None, options: Options
 ) -> tuple[Benchmark, Options]:
     """Fills in what was not given: from the run, if one is being scored again, or with defaults."""
-    if isinstance(samples, str | Path) and is_run(Path(samples)):
-        run = Run(samples)
+    if run:
         stored: Row = {"tests": run.file(TESTS), "name": run.record.name}
         if named is None:
             named, stored = _run_benchmark(run), stored | run.record.options | {"by": run.record.by}

@@ -15,7 +15,7 @@ from ..rerankers import find_reranker, load_plugins
 from ..rerankers.confidence import confidences
 from ..rerankers.groups import split_of
 from ..rerankers.pool import Pool
-from ..rerankers.pooling import Attempts, background_of, extracted, make_pool, probed
+from ..rerankers.pooling import Attempts, attempts_of, background_of, make_pool, probed
 from ..rerankers.registry import Reranker
 from ..rerankers.supply import Supply
 from ..runs.records import ORACLE, Split
@@ -65,7 +65,7 @@ def rerank(
 
 
 def rerank_samples(
-    samples: StrPath | Iterable[Sample],
+    samples: StrPath | Iterable[Sample] | SampleSet,
     method: str = "fused-text",
     *,
     top: int | None = None,
@@ -81,7 +81,7 @@ def rerank_samples(
     if tests and not benchmark:
         raise InputError("--tests needs --benchmark")
     loaded = load_benchmark(benchmark, split) if benchmark else None
-    sample_set = load_samples(samples, loaded)
+    sample_set = samples if isinstance(samples, SampleSet) else load_samples(samples, loaded)
     ranker = Ranker(method, top, sandbox, Options(extract=extract).extract or "auto")
     if not sample_set.samples:
         return {}
@@ -149,10 +149,10 @@ class Ranker:
     ) -> dict[str, Ranked]:
         supply = Supply(problems, samples.samples, tests)
         supply.require(reranker)
-        every: Sequence[Attempts] = extracted(problems, samples, self._how, usable_cores())
+        every = attempts_of(supply, samples, self._how, [reranker], usable_cores())
         if supply.probes_for([reranker]):
             with opened(self._sandbox) as running:
-                every = probed(running, every, supply, [reranker])
+                every = probed(running, every)
         background = background_of(every) if Evidence.MODEL in reranker.needs else []
         found = {}
         for own in every:

@@ -3,13 +3,12 @@
 import collections
 import datetime
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 
 from ..execution.worker import Environment
 from ..rerankers import find_reranker
-from ..rerankers.pooling import Attempts
 from ..runs.records import (
     ORACLE,
     RANDOM,
@@ -26,22 +25,13 @@ from ..support.estimators import Estimate, mean
 from ..support.records import Row
 from ..support.version import VERSION
 from ..tasks.grading import CURVE, Metric, Statistics
-from ..tasks.verdicts import Verdict
 from .plan import INHERITED, Plan
 from .protocol import signature_of
 from .ranking import TaskScores
+from .scoring import Evaluated
 from .sizes import size_rows
 
 Values = dict[Metric, list[float]]  # each task's value of each metric
-
-
-@dataclass(frozen=True)
-class Evaluated:
-    """All that is known about one task at the end of a run."""
-
-    attempts: Attempts
-    verdicts: Sequence[Verdict]  # none, for a task that is not judged in a sandbox
-    scores: TaskScores
 
 
 def summarise(

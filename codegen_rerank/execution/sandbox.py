@@ -106,6 +106,12 @@ class Sandbox:
         limits = Limits(time_limit, all_tests)
         vetted = self.vet([task for task, _ in programs], limits)
         raise_for({task: own.error for task, own in vetted.items() if own.error})
+        return self.verdicts(programs, vetted, limits)
+
+    def verdicts(
+        self, programs: Sequence[tuple[Task, str]], vetted: Mapping[Task, Vetted], limits: Limits
+    ) -> list[Verdict]:
+        """Like `judge`, for tasks that have been vetted."""
         verdicts = self.judge_vetted(programs, vetted, limits)
         raise_for({task: v for (task, _), v in zip(programs, verdicts) if isinstance(v, Error)})
         return [verdict for verdict in verdicts if isinstance(verdict, Verdict)]

@@ -23,15 +23,23 @@ T = TypeVar("T")
 
 _MAX_JOB_PROGRAMS = 500
 _MAX_JOB_CHARACTERS = 8 << 20
+_ENDLESS_SHARE = 0.02  # of the programs that have a `while` loop
 _SIGPROF = 27  # on Linux, whatever the host is
 
 
 @dataclass(frozen=True)
 class Batch:
-    task_id: str
     suite: Row
     programs: Sequence[str]
     must_pass: str | None = None  # a reference, whose failure may be mended and so is not cached
+    usual_seconds: float = 0.0  # what the reference takes
+
+    @property
+    def likely_seconds(self) -> float:
+        """A guess, so that long work can start first."""
+        limit = self.suite.get("seconds_per_input") or self.suite["seconds"]
+        loops = sum("while " in program for program in self.programs)
+        return float(len(self.programs) * self.usual_seconds + _ENDLESS_SHARE * loops * limit)
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,8 @@ class Scheduler:
 
     def __init__(self, runner: Runner, cache: Cache, salt: str, is_quiet: bool) -> None:
         self._is_quiet = is_quiet
-        self._runner, self._cache, self._salt = runner, cache, salt
+        self._runner, self._cache, self.salt = runner, cache, salt
+        self._submitted: set[Future[JobReply]] = set()  # by any thread
 
     def run(
         self,
@@ -80,16 +89,16 @@ class Scheduler:
         return [[results[key] for key in own_keys] for own_keys in keys]
 
     def _keys(self, batch: Batch) -> list[bytes]:
-        suite = json.dumps([self._salt, batch.suite], default=lambda blob: blob.key)
+        suite = json.dumps([self.salt, batch.suite], default=lambda blob: blob.key)
         shared = hashlib.sha256(suite.encode()).digest()
         texts = (program.encode("utf-8", "surrogatepass") for program in batch.programs)
         return [hashlib.sha256(shared + text).digest()[:20] for text in texts]
 
     def _work_through(self, jobs: list[_Job], description: str, store: Callable[..., None]) -> None:
         size = self._runner.size
-        pieces = math.ceil(size / max(len(jobs), 1))
-        jobs = [piece for job in jobs for piece in _divide(job, pieces)]
-        waiting = collections.deque(sorted(jobs, key=_likely_seconds, reverse=True))
+        pieces = math.ceil((size - len(self._submitted)) / max(len(jobs), 1))  # for idle workers
+        jobs = sorted(jobs, key=lambda job: job.batch.likely_seconds, reverse=True)
+        waiting = collections.deque(piece for job in jobs for piece in _divide(job, pieces))
         running: dict[Future[JobReply], _Job] = {}
         answered: queue.SimpleQueue[Future[JobReply]] = queue.SimpleQueue()
         with progress_bar(
@@ -100,6 +109,8 @@ class Scheduler:
                     job = waiting.popleft()
                     future = self._runner.submit(job.batch.suite, [p for _, p in job.programs])
                     running[future] = job
+                    self._submitted.add(future)
+                    future.add_done_callback(self._submitted.discard)
                     future.add_done_callback(answered.put)
                 future = answered.get()
                 job = running.pop(future)
@@ -119,12 +130,6 @@ def _divide(job: _Job, pieces: int) -> list[_Job]:
     ordered = sorted(job.programs, key=lambda pair: "".join(pair[1].split()))
     step = math.ceil(count / pieces)
     return [_Job(job.batch, ordered[start : start + step]) for start in range(0, count, step)]
-
-
-def _likely_seconds(job: _Job) -> tuple[float, int]:
-    """Long jobs go first: tasks with slow references, then programs that might never end."""
-    limit = job.batch.suite.get("seconds_per_input") or job.batch.suite["seconds"]
-    return limit, sum("while " in program for _, program in job.programs)
 
 
 def _read_reply(job: _Job, reply: JobReply) -> tuple[list[tuple[list[bytes], Result]], list[_Job]]:

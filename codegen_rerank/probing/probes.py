@@ -104,7 +104,7 @@ def run_probes(
         layouts.append(({call: place for place, call in enumerate(calls)}, list(answers)))
         for own, echo in ((calls, False), (answers, True)):
             suite = problem.form.probe_suite(problem, list(own.values()), vars(budget), echo)
-            batches.append(Batch(problem.task_id, suite, [""] * bool(own) if echo else programs))
+            batches.append(Batch(suite, [""] * bool(own) if echo else programs))
     results = sandbox.scheduler.run(batches, description, _compact)
     probes = []
     for index, ((_, cases, _), (places, known)) in enumerate(zip(jobs, layouts)):

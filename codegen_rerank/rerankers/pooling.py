@@ -5,10 +5,10 @@ import itertools
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..extraction import Extraction, extract_each
-from ..probing.cases import cases_for
+from ..probing.cases import Chosen, cases_for
 from ..probing.probes import BUDGETS, Probe, run_probes
 from ..samples.evidence import Evidence
 from ..samples.sample import Sample
@@ -25,6 +25,13 @@ if TYPE_CHECKING:
 _BACKGROUND = 1000
 
 
+class Reading(NamedTuple):
+    """What is read from one problem's samples before any program runs."""
+
+    extractions: Sequence[Extraction]
+    cases: dict[Evidence, Chosen]  # to probe them on
+
+
 @dataclass(frozen=True)
 class Attempts:
     """One problem's samples, with the program in each and any probes of those programs."""
@@ -32,6 +39,7 @@ class Attempts:
     problem: Problem
     samples: Sequence[Sample]
     extractions: Sequence[Extraction]
+    cases: dict[Evidence, Chosen]
     probes: dict[Evidence, Probe] = field(default_factory=dict)
 
     @property
@@ -39,35 +47,36 @@ class Attempts:
         return [extraction.program for extraction in self.extractions]
 
 
-def extracted(
-    problems: Sequence[Problem], sample_set: SampleSet, how: str, workers: int
+def read_attempts(
+    problem: Problem, samples: Sequence[Sample], how: str, supply: Supply, kinds: Iterable[Evidence]
+) -> Reading:
+    generated = supply.generated_tests.get(problem.task_id, [])
+    replies = [sample.text for sample in samples]
+    cases = {kind: cases_for(kind, problem, generated, replies) for kind in kinds}
+    return Reading(extract_each(problem, samples, how), cases)
+
+
+def attempts_of(
+    supply: Supply, sample_set: SampleSet, how: str, rerankers: Iterable[Reranker], workers: int
 ) -> list[Attempts]:
-    def extract(problem: Problem) -> list[Extraction]:
-        return extract_each(problem, sample_set.of(problem.task_id), how)
+    """For every problem, with the cases that the rerankers need but no probes yet."""
+    problems, kinds = supply.problems, supply.probes_for(rerankers)
 
-    found = map_tasks(extract, problems, "Extracting", workers)
-    return [Attempts(p, sample_set.of(p.task_id), own) for p, own in zip(problems, found)]
+    def read(problem: Problem) -> Reading:
+        return read_attempts(problem, sample_set.of(problem.task_id), how, supply, kinds)
+
+    found = map_tasks(read, problems, "Extracting", workers)
+    return [Attempts(p, sample_set.of(p.task_id), *own) for p, own in zip(problems, found)]
 
 
-def probed(
-    sandbox: "Sandbox", every: Sequence[Attempts], supply: Supply, rerankers: Iterable[Reranker]
-) -> Sequence[Attempts]:
-    """The same attempts, with the probes that the rerankers use."""
-    for kind in supply.probes_for(rerankers):
-        chosen = [
-            cases_for(
-                kind,
-                own.problem,
-                supply.generated_tests.get(own.problem.task_id, []),
-                [sample.text for sample in own.samples],
-            )
-            for own in every
-        ]
-        jobs = [(own.problem, tried.cases, own.programs) for own, tried in zip(every, chosen)]
+def probed(sandbox: "Sandbox", every: list[Attempts]) -> list[Attempts]:
+    """The same attempts, with a probe for each kind of case that they have."""
+    for kind in every[0].cases if every else ():
+        jobs = [(own.problem, own.cases[kind].cases, own.programs) for own in every]
         probes = run_probes(sandbox, jobs, BUDGETS[kind], f"Probing {kind.value}")
         every = [
-            replace(own, probes=own.probes | {kind: tried.apart(probe)})
-            for own, tried, probe in zip(every, chosen, probes)
+            replace(own, probes=own.probes | {kind: own.cases[kind].apart(probe)})
+            for own, probe in zip(every, probes)
         ]
     return every
 

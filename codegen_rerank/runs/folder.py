@@ -48,7 +48,7 @@ class Run:
     are the same as typed records.
     """
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, *, _is_just_written: bool = False) -> None:
         self.path = Path(path)
         if not is_run(self.path):
             raise InputError(f"{path} is not a run folder: it has no readable {MARKER}")
@@ -64,7 +64,7 @@ class Run:
             raise InputError(f"{path} is damaged: {SUMMARY} cannot be read") from None
         if stored.get("checksum") != _own_checksum(stored):
             raise InputError(f"{path} is damaged: {SUMMARY} has been changed")
-        for name in filter(sums.get, _DATA_FILES):
+        for name in () if _is_just_written else filter(sums.get, _DATA_FILES):
             if not (self.path / name).is_file() or file_digest(self.path / name) != sums[name]:
                 raise InputError(f"{path} is damaged: {name} is missing or has been changed")
         self.summary = migrated(stored, SUMMARY, self._format)
@@ -171,7 +171,8 @@ def write_run(
     if not is_run(path):
         write_json(path / MARKER, {"kind": _KIND, "format": FORMAT})
     is_same = _marker(path).get("inputs") == identity and (path / SUMMARY).exists()
-    if is_same and (path / TESTS).exists():  # they outlast a scoring that does not use them
+    # Generated tests outlast a scoring that does not use them.
+    if is_same and TESTS not in files and (path / TESTS).exists():
         files = {TESTS: list(Run(path).rows(TESTS)), **files}
     staged = {name: path / f".{name}.new" for name in files}
     try:
@@ -190,7 +191,7 @@ def write_run(
     finally:
         for file in staged.values():
             file.unlink(missing_ok=True)
-    return Run(path)
+    return Run(path, _is_just_written=True)
 
 
 def _own_checksum(summary: Row) -> str:

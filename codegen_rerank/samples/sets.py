@@ -1,6 +1,8 @@
 """A user's samples, matched with a benchmark's tasks."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +12,10 @@ from ..runs.folder import SAMPLES, Run, is_run
 from ..support.credentials import without_secrets
 from ..support.errors import InputError, some
 from ..support.files import StrPath
-from ..support.records import Record, read_record
+from ..support.records import Record, Row, read_record
 from ..support.tabular import as_json
 from ..support.terminal import log
 from ..tasks.benchmarks import Benchmark
-from ..tasks.columns import id_of
 from ..tasks.own_rows import Rows
 from .formats import read_rows
 from .sample import Sample, read_sample, settings_path
@@ -24,6 +25,7 @@ from .sample import Sample, read_sample, settings_path
 class SampleSet:
     samples: Sequence[Sample]  # in the file's order
     sampling: dict[str, Any] | None = None  # how they were drawn, where known
+    rows: Sequence[Row] = ()  # if they were asked for, each sample's row with all its keys
 
     @cached_property
     def by_task(self) -> dict[str, list[int]]:
@@ -33,52 +35,66 @@ class SampleSet:
             places.setdefault(sample.task_id, []).append(place)
         return places
 
+    @cached_property
+    def checksums(self) -> dict[str | None, str]:
+        """Of each task's samples; and under None of them all, which run folders record."""
+        digests = {task_id: hashlib.sha256() for task_id in [None, *self.by_task]}
+        for sample in self.samples:
+            line = json.dumps(sample.to_json()).encode()
+            digests[None].update(line)
+            digests[sample.task_id].update(line)
+        return {task_id: digest.hexdigest() for task_id, digest in digests.items()}
+
     def of(self, task_id: str) -> list[Sample]:
         return [self.samples[place] for place in self.by_task[task_id]]
 
     def only(self, task_ids: Iterable[str]) -> "SampleSet":
         kept = set(task_ids)
-        return replace(self, samples=[sample for sample in self.samples if sample.task_id in kept])
-
-
-def original_rows(source: StrPath, benchmark: Benchmark | None) -> list[dict[str, Any]]:
-    """Each sample's row with all its keys, for commands that write the samples out again."""
-    path = Path(source)
-    rows = read_rows(path / SAMPLES if is_run(path) else path, benchmark)
-    outside = benchmark.outside if benchmark else None
-    return [row.as_written() for row in rows if not (outside and id_of(row) in outside)]
+        return SampleSet([own for own in self.samples if own.task_id in kept], self.sampling)
 
 
 def load_samples(
-    source: StrPath | Iterable[Sample] | Rows,
+    source: StrPath | Run | Iterable[Sample] | Rows,
     benchmark: Benchmark | None = None,
     skip_unknown: bool = False,
+    keep_rows: bool = False,
 ) -> SampleSet:
-    """From a file or folder in any known format, from a run folder, or from memory."""
-    sampling = None
-    if isinstance(source, Iterable) and not isinstance(source, str):
-        rows: Iterable[Record] = (
-            Record.of(
-                f"sample {number}", own.to_json() if isinstance(own, Sample) else as_json(own)
-            )
-            for number, own in enumerate(source, 1)
-        )
-    elif is_run(path := Path(source)):
-        run = Run(path)
-        rows, sampling = read_rows(path / SAMPLES, benchmark), run.record.sampling
-    else:
-        rows = read_rows(path, benchmark)
-        if path.is_file() and settings_path(path).is_file():
-            sampling = read_record(settings_path(path)).values
+    """From a file or folder in any known format, from a run folder, or from memory.
+
+    `keep_rows` is for commands that write the samples out again.
+    """
+    rows, sampling = _opened(source, benchmark)
     if sampling and "extra" in sampling:
         sampling = sampling | {"extra": without_secrets(sampling["extra"])}
-    if benchmark is None:
-        return SampleSet([read_sample(row, default_id="0") for row in rows], sampling)
-    return SampleSet(_matched(rows, benchmark, skip_unknown), sampling)
+    unmatched = ((read_sample(row, default_id="0"), row) for row in rows)
+    samples, kept = [], []
+    for sample, row in _matched(rows, benchmark, skip_unknown) if benchmark else unmatched:
+        samples.append(sample)
+        if keep_rows:
+            kept.append(row.as_written())
+    return SampleSet(samples, sampling, kept)
 
 
-def _matched(rows: Iterable[Record], benchmark: Benchmark, skip_unknown: bool) -> list[Sample]:
-    samples, strangers = [], dict[str, str]()
+def _opened(
+    source: StrPath | Run | Iterable[Sample] | Rows, benchmark: Benchmark | None
+) -> tuple[Iterable[Record], Row | None]:
+    """The rows, and how they were drawn."""
+    if isinstance(source, Iterable) and not isinstance(source, str):
+        values = (own.to_json() if isinstance(own, Sample) else as_json(own) for own in source)
+        return (Record.of(f"sample {number}", own) for number, own in enumerate(values, 1)), None
+    if isinstance(source, Run) or is_run(Path(source)):
+        run = Run.of(source)
+        return read_rows(run.path / SAMPLES, benchmark), run.record.sampling
+    path = Path(source)
+    has_settings = path.is_file() and settings_path(path).is_file()
+    sampling = read_record(settings_path(path)).values if has_settings else None
+    return read_rows(path, benchmark), sampling
+
+
+def _matched(
+    rows: Iterable[Record], benchmark: Benchmark, skip_unknown: bool
+) -> Iterator[tuple[Sample, Record]]:
+    has_samples, strangers = False, dict[str, str]()
     for row in rows:
         sample = read_sample(row)
         task_id = benchmark.find(sample.task_id)
@@ -87,18 +103,16 @@ def _matched(rows: Iterable[Record], benchmark: Benchmark, skip_unknown: bool) -
         if task_id is None:
             strangers.setdefault(sample.task_id[:60], row.where)
         else:
-            samples.append(
-                sample if task_id == sample.task_id else replace(sample, task_id=task_id)
-            )
+            has_samples = True
+            yield sample if task_id == sample.task_id else replace(sample, task_id=task_id), row
     name = benchmark.name + (f" (split {benchmark.split})" if benchmark.split else "")
-    if strangers and not (skip_unknown and samples):
-        advice = ", or leave such samples out with --skip-unknown" if samples else ""
+    if strangers and not (skip_unknown and has_samples):
+        advice = ", or leave such samples out with --skip-unknown" if has_samples else ""
         raise InputError(
             f"{next(iter(strangers.values()))}: {name} has no task {some(list(strangers))}. "
             f"Check --benchmark and --split{advice}."
         )
     if strangers:
         log.warning("Left out the samples for %s, which %s lacks.", some(list(strangers)), name)
-    if not samples:
+    if not has_samples:
         raise InputError("there are no samples")
-    return samples

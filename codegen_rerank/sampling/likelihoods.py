@@ -13,7 +13,7 @@ from typing import Any
 from ..extraction import extract
 from ..runs.folder import refuse_part_of_run
 from ..samples.sample import LOGPROB_FLOOR, REVIEWER_FIELDS, Sample, settings_path
-from ..samples.sets import load_samples, original_rows
+from ..samples.sets import load_samples
 from ..support import syntax
 from ..support.cache import Cache
 from ..support.files import StrPath, digest_of, refuse_existing, write_json, write_lines
@@ -44,11 +44,10 @@ def score(
     refuse_part_of_run(Path(out))
     refuse_existing(Path(out), overwrite)
     loaded = load_benchmark(benchmark, split)
-    sample_set = load_samples(samples, loaded)
+    sample_set = load_samples(samples, loaded, keep_rows=True)
     templates = find_templates("completion", list(loaded.tasks.values()))
     scorer, start = _Scorer(settings), time.monotonic()
-    originals = original_rows(samples, loaded)
-    rows = [row | sample.to_json() for row, sample in zip(originals, sample_set.samples)]
+    rows = [row | sample.to_json() for row, sample in zip(sample_set.rows, sample_set.samples)]
     is_ours = (sample_set.sampling or {}).get("prompt") == "completion"
     with progress_bar("Scoring", len(rows), "samples") as bar:
         for task_id, places in sample_set.by_task.items():

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import re
 import sys
+import threading
 from typing import Any
 
 log = logging.getLogger("codegen_rerank")
@@ -30,7 +31,8 @@ class _NoBar(contextlib.AbstractContextManager["_NoBar"]):
 
 
 def progress_bar(description: str, total: int, unit: str, is_quiet: bool = False) -> Any:
-    """Shown on a terminal, once the work has taken long enough to need it."""
+    """Shown on a terminal, for the main thread, once the work has taken long enough to need it."""
+    is_quiet = is_quiet or threading.current_thread() is not threading.main_thread()
     if is_quiet or not (sys.stderr and sys.stderr.isatty()):
         return _NoBar()  # which, unlike a disabled tqdm, has no lock for a fork to inherit
 
