@@ -87,6 +87,7 @@ def run_job(
         except Overran:
             slow.append(indices)
     tests.close()
+    _allow(0)  # which stops the timer, as this judge may be given another job
     return {"done": done, "rest": [indices for _, indices in reversed(pending)], "slow": slow}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import marshal
 import math
 import types
@@ -9,7 +10,7 @@ import types
 from .process import Failed, Process
 from .purity import keeps_to_itself
 from .remote import Program, bad_reply
-from .rendering import MAX_SHOWN
+from .rendering import MAX_SHOWN, render
 from .trial import Suite, Trial, compile_source, packed
 
 _SHARED_SECONDS = 60.0  # far more than a job takes
@@ -31,8 +32,12 @@ class ProbeSuite(Suite):
         self._setup = packed("import math")  # which examples use freely
         self.seconds = seconds
         self._shared: Process | None = None
+        self._literals, self._nothing = _rendered_literals(expressions), packed("")
 
     def run(self, trial: Trial) -> None:
+        if self._literals and trial.code == self._nothing:  # as for expected values
+            trial.findings["outputs"] = self._literals
+            return None
         if self._may_share and keeps_to_itself(marshal.loads(trial.code)):
             try:
                 return self._take_a_turn(trial)
@@ -65,6 +70,14 @@ class ProbeSuite(Suite):
         if len(outputs) != self._count or not set(map(type, outputs)) <= {str, type(None)}:
             raise bad_reply()
         trial.findings["outputs"] = [output and output[:MAX_SHOWN] for output in outputs]
+
+
+def _rendered_literals(expressions: list[str]) -> list[str] | None:
+    """Their values, if none of them needs any code to be run."""
+    try:
+        return [render(ast.literal_eval(expression)) for expression in expressions]
+    except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
+        return None
 
 
 def _compile(expression: str) -> types.CodeType:

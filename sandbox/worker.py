@@ -1,4 +1,4 @@
-"""The supervisor: confines the sandbox, then forks a judge for each line of standard input.
+"""The supervisor: confines the sandbox, then has a judge run the job in each line of its input.
 
 It answers each job with one line of JSON, and ends when its input closes.
 """
@@ -12,8 +12,10 @@ import os
 import resource
 import select
 import signal
+import socket
 import sys
-from typing import Any, BinaryIO, NoReturn
+from collections.abc import Callable
+from typing import Any, BinaryIO
 
 from . import confine, interpreter, scratch, seccomp
 from .forkserver import Fault
@@ -21,6 +23,8 @@ from .nursery import Nursery
 
 _JUDGE_MEMORY = 2 << 30  # at the least
 _STACK = 8 << 20
+# How a job starts if the host trusts its tests. After any other, its judge is never used again.
+_TRUSTED = b"[true,"
 
 
 def main(folder: str, memory: int, landlock: bool, library_homes: list[str]) -> None:
@@ -43,6 +47,7 @@ class _Worker:
     def __init__(self, folder: str, memory: int, landlock: bool, library_homes: list[str]) -> None:
         self._folder, self._memory = folder, memory
         self._held: dict[str, object] = {}
+        self._judge: _Judge | None = None
         os.chdir(folder)
         os.umask(0o077)
         self._libraries, self._paths = interpreter.prepare(folder, library_homes)
@@ -76,6 +81,7 @@ class _Worker:
         """Keep a table of tests, whose bytes follow, so that it is sent and unpacked only once."""
         from . import tables
 
+        self._dismiss()  # a judge has only the tables that it inherited
         for old in drop:
             del self._held[old]
         data = self._jobs.read(size)
@@ -85,6 +91,7 @@ class _Worker:
             self._held[key] = error
 
     def close(self) -> None:
+        self._dismiss()
         self._nursery.close()
         scratch.wipe(self._folder)
         with contextlib.suppress(OSError):  # in a container it is a mount point
@@ -96,38 +103,62 @@ class _Worker:
 
     def _supervise(self, job: bytes) -> bool:
         """Returns whether this worker is fit for another job."""
-        reader, writer = os.pipe()
-        pid = os.fork()
-        if pid == 0:
-            self._be_judge(job, writer)
-        os.close(writer)
-        with open(reader, "rb") as answer:
+        judge = self._judge = self._judge or _Judge(self._be_judge)
+        reply = b""
+        with contextlib.suppress(ConnectionError):
+            judge.socket.sendall(job)
             # The host sends nothing during a job, so readable input means that it has gone.
-            if self._jobs in select.select([answer, self._jobs], [], [])[0]:
-                os.kill(pid, signal.SIGKILL)
-            reply = answer.read()
-        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        self._reply(reply if code >= 0 and reply else _line({"judge_signal": -code}))
-        return code == 0
+            if self._jobs not in select.select([judge.answers, self._jobs], [], [])[0]:
+                reply = judge.answers.readline()
+        if not reply.endswith(b"\n"):
+            self._reply(_line({"judge_signal": -self._dismiss()}))
+            return False
+        if not job.startswith(_TRUSTED):
+            self._dismiss()
+        self._reply(reply)
+        return True
 
-    def _be_judge(self, job: bytes, writer: int) -> NoReturn:
-        code = 1
-        try:
-            with open(writer, "wb") as answer:
-                try:
-                    os.close(self._replies.fileno())
-                    confine.restrict(self._ruleset)
-                    confine.set_limit(resource.RLIMIT_AS, max(self._memory, _JUDGE_MEMORY))
-                    self._untrusted.install()
-                    suite, programs = json.loads(job)
-                    answer.write(_line(self._run_job(suite, programs, self._nursery, self._held)))
-                    code = 0
-                except Fault as fault:
-                    answer.write(_line({"fault": str(fault)}))
-                except BaseException as error:
-                    answer.write(_line({"broken_suite": f"{type(error).__name__}: {error}"}))
-        finally:
-            os._exit(code)
+    def _dismiss(self) -> int:
+        judge, self._judge = self._judge, None
+        return judge.end() if judge else 0
+
+    def _be_judge(self, channel: socket.socket) -> None:
+        os.close(self._replies.fileno())
+        confine.restrict(self._ruleset)
+        confine.set_limit(resource.RLIMIT_AS, max(self._memory, _JUDGE_MEMORY))
+        self._untrusted.install()
+        for job in channel.makefile("rb"):
+            try:
+                _, suite, programs = json.loads(job)
+                reply = _line(self._run_job(suite, programs, self._nursery, self._held))
+            except Fault as fault:
+                reply = _line({"fault": str(fault)})
+            except BaseException as error:
+                reply = _line({"broken_suite": f"{type(error).__name__}: {error}"})
+            channel.sendall(reply)
+
+
+class _Judge:
+    """The supervisor's hold on a judge's process."""
+
+    def __init__(self, work: Callable[[socket.socket], None]) -> None:
+        self.socket, theirs = socket.socketpair()
+        self._pid = os.fork()
+        if self._pid == 0:
+            try:
+                self.socket.close()
+                work(theirs)
+            finally:
+                os._exit(1)
+        theirs.close()
+        self.answers = self.socket.makefile("rb")
+
+    def end(self) -> int:
+        """Returns its exit status, or minus the signal that ended it."""
+        os.kill(self._pid, signal.SIGKILL)
+        self.answers.close()
+        self.socket.close()
+        return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 
 
 def _set_common_limits(memory: int) -> None:

@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 from helpers import COMMAND, cli, needs, problems, read, task, verdict, wait_until, write
 
-from codegen_rerank import RunError, Sandbox, SandboxSettings
+from codegen_rerank import Problem, RunError, Sandbox, SandboxSettings, Task
 from codegen_rerank.execution import crew, worker
 from codegen_rerank.execution.containers import _Container
 from codegen_rerank.execution.settings import usable_cores
 from codegen_rerank.support.cache import Cache
+from codegen_rerank.tasks.kinds.asserts import Asserts
 
 SLOW = "import time\ndef f(): time.sleep(1); return 1"
 
@@ -48,6 +49,18 @@ def test_a_killed_process_is_not_the_programs_failure(victim):
         os.kill(family[victim], signal.SIGKILL)
         assert judging.result().passed
         assert verdict(sandbox, "assert f() == 1", "import numpy\nf = lambda: 1").passed
+
+
+@pytest.mark.parametrize("is_published", [False, True])
+def test_only_published_tests_leave_their_judge_to_the_next_job(kind, is_published):
+    def judged(test):
+        tests = Asserts("import builtins", test, "", ("f",))
+        own = Task(Problem("t", "", "program", "f"), tests, is_published=is_published)
+        return sandbox.judge([(own, "f = lambda: 1")])[0].passed
+
+    with Sandbox(SandboxSettings(kind, workers=1, cache=False)) as sandbox:
+        assert judged("builtins.left = 1\nassert f() == 1")
+        assert judged("assert f() == 1 and hasattr(builtins, 'left')") == is_published
 
 
 def test_a_killed_container_is_replaced(engine):

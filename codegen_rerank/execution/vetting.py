@@ -17,6 +17,7 @@ class Limits:
     def batch(self, task: Task, programs: list[str], reference: Result | None = None) -> Batch:
         tests = judged(task)
         suite = tests.suite(task, tests.limit(task, self.time_limit), self.all_tests, reference)
+        suite = suite | {"trusted": task.is_published}
         return Batch(suite, programs, task.solution, reference.seconds if reference else 0.0)
 
 

@@ -123,12 +123,14 @@ class Worker:
         )
 
     def run(self, suite: Row, programs: list[str]) -> JobReply:
-        seconds = suite["seconds"]
+        """After a suite that is marked `trusted`, the worker's judge goes on to the next job."""
+        suite, seconds = {"trusted": False} | suite, suite["seconds"]
         if blob := suite.get("blob"):
             self._hand_over(blob)
             suite, seconds = suite | {"blob": blob.key}, 100 * seconds  # which is for each test
         # The time-out is far past any limit. It is for a frozen worker, not for a busy machine.
-        return msgspec.convert(self._ask([suite, programs], 300 + 50 * seconds), JobReply)
+        job = [suite.pop("trusted"), suite, programs]
+        return msgspec.convert(self._ask(job, 300 + 50 * seconds), JobReply)
 
     def _hand_over(self, blob: Blob) -> None:
         if blob.key in self._held:

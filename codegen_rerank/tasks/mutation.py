@@ -59,7 +59,7 @@ def edge_inputs(problem: Problem, examples: Sequence[Case]) -> list[Case]:
 
 def typical_inputs(function: syntax.Function, entry_point: str) -> list[Case]:
     """For a function that comes with no example, by its parameters' annotations or names."""
-    return [_call(entry_point, arguments) for arguments in _from_annotations(function, True)]
+    return [_call(entry_point, arguments) for arguments in _from_annotations(function)]
 
 
 def _edges(value: Any) -> list[Any]:
@@ -88,10 +88,10 @@ def _arguments(call: str, entry_point: str) -> Iterator[list[Any]]:
                 yield [ast.literal_eval(argument) for argument in node.args]
 
 
-def _from_annotations(function: syntax.Function | None, by_name: bool = False) -> list[list[Any]]:
+def _from_annotations(function: syntax.Function | None) -> list[list[Any]]:
     columns = []
     for parameter in syntax.parameters_of(function) if function else []:
-        likely = (kind for kind, names in _NAMES.items() if by_name and names.search(parameter.arg))
+        likely = (kind for kind, names in _NAMES.items() if names.search(parameter.arg))
         annotation = ast.unparse(given) if (given := parameter.annotation) else next(likely, "int")
         *outer, inner = re.findall(r"\w+", annotation.lower()) or ["int"]
         values = _OF_TYPE.get(inner, [_OF_TYPE["int"]])

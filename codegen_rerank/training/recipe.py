@@ -26,7 +26,7 @@ from .settings import TrainingSettings
 _HELD_OUT = 0.15
 _MOST_POSITIVES = 4  # of one task, which bounds the filter's and validation's work
 _MOST_NEGATIVES = 8
-_DOUBT = 5  # the penalty on the blend's weights, before it is shared among the held-out tasks
+_DOUBT = 0.5  # the penalty on the blend's weights, before it is shared among the held-out tasks
 
 
 def train(
