@@ -1,13 +1,15 @@
 """Takes tasks from their samples to their scores, in small groups that are at different stages.
 
-A thread sees each group through. It waits while helper processes extract or rank, and while the
-sandbox judges or probes, so no stage holds up another and no core waits for a slow program.
+Threads only wait, while helper processes extract or rank and the sandbox judges or probes. All
+judging starts before any probing, which leaves the other cores work while a slow program runs.
 """
 
 import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, as_completed
+from typing import Any
 
 from ..execution.sandbox import Sandbox
 from ..execution.vetting import Vetted
@@ -66,24 +68,25 @@ class Stages:
             programs = attempts[task.problem.task_id].programs
             return limits.batch(task, programs, vetted[task].reference).likely_seconds
 
-        def see_through(group: list[Task]) -> list[Evaluated]:
+        def judge(group: list[Task]) -> list[Verdict]:
+            programs = [(t, p) for t in group for p in attempts[t.problem.task_id].programs]
+            return sandbox.verdicts(programs, vetted, limits) if sandbox else []
+
+        def probe_and_rank(group: list[Task], judging: Future[list[Verdict]]) -> list[Evaluated]:
             every = [attempts[task.problem.task_id] for task in group]
-            if not sandbox:
-                return self._rank([(own, []) for own in every], "")
-            programs = [(task, p) for task, own in zip(group, every) for p in own.programs]
-            judged = iter(sandbox.verdicts(programs, vetted, limits))
-            outcomes = [(a, [next(judged) for _ in a.samples]) for a in probed(sandbox, every)]
-            return self._rank(outcomes, sandbox.scheduler.salt)
+            every = probed(sandbox, every) if sandbox else every
+            verdicts = iter(judging.result())
+            outcomes = [(own, list(itertools.islice(verdicts, len(own.samples)))) for own in every]
+            return self._rank(outcomes, sandbox.scheduler.salt if sandbox else "")
 
         ordered = sorted(tasks, key=likely_seconds, reverse=True) if sandbox else tasks
-        done: dict[str, Evaluated] = {}
-        with (
-            progress_bar("Evaluating", len(tasks), "tasks") as bar,
-            thread_pool(self._workers + (sandbox.workers if sandbox else 1)) as threads,
-        ):
-            for group in threads.map(see_through, self._grouped(ordered)):
-                done |= {own.attempts.problem.task_id: own for own in group}
-                bar.update(len(group))
+        groups = list(self._grouped(ordered))
+        with thread_pool(self._workers + (sandbox.workers if sandbox else 1)) as threads:
+            judgings = [threads.submit(judge, group) for group in groups]
+            rankings = [threads.submit(probe_and_rank, *pair) for pair in zip(groups, judgings)]
+            _wait_for(judgings, groups, "Judging")
+            _wait_for(rankings, groups, "Reranking")
+        done = {own.attempts.problem.task_id: own for one in rankings for own in one.result()}
         return [done[task.problem.task_id] for task in tasks]
 
     def _grouped(self, tasks: Sequence[Task]) -> Iterator[list[Task]]:
@@ -134,3 +137,12 @@ class Stages:
             whole = dataclasses.replace(own, samples=self._plan.sample_set.of(own.problem.task_id))
             found.append(packed(score_lightly(self._plan, whole, verdicts)))
         return found
+
+
+def _wait_for(futures: Sequence[Future[Any]], groups: Sequence[list[Task]], label: str) -> None:
+    """Raises the first error that any of them meets."""
+    sizes = dict(zip(futures, map(len, groups)))
+    with progress_bar(label, sum(sizes.values()), "tasks") as bar:
+        for future in as_completed(futures):
+            future.result()
+            bar.update(sizes[future])
