@@ -21,6 +21,7 @@ class ProbeSuite(Suite):
     """Starting a process costs more than most probes, so programs that keep to themselves take
     turns in one. If anything but an exception goes wrong there, the program gets its own."""
 
+    modules = ("statistics",)  # with `fractions` and `decimal`, which take a call's time to load
     proves_loops = False  # a call that never ends costs only its own output
 
     def __init__(

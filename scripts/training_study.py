@@ -7,9 +7,11 @@ sample are embedded. On the others every reranker gains exactly 0, which the fig
 import collections
 from pathlib import Path
 
+import numpy as np
 from pools import POOLS, benchmark_of, parser, print_table, write_rows
 
 from codegen_rerank import evaluate, train
+from codegen_rerank.rerankers.provenance import marks, seen_by
 from codegen_rerank.support.estimators import Estimate
 
 
@@ -26,20 +28,31 @@ def judged(data, work, pool, is_training):
     return evaluate(path, benchmark_of(pool), work / name, options)
 
 
-def row_for(data, work, pool, trained):
-    plain = judged(data, work, pool, False)
-    mixed = [task_id for task_id, task in plain.tasks.items() if 0 < task["passed"] < task["n"]]
-    options = data.options(pool, rerankers=["random", "fused-text", trained], tasks=mixed, k=[1])
-    tasks = evaluate(plain.path, benchmark_of(pool), work / f"{pool}-mixed", options).tasks.values()
+def leads_on(data, work, pool, model):
+    """For each task: fused-text's lead over random, and trained's over fused-text."""
+    plain, seen, trained = judged(data, work, pool, False), seen_by(model), f"trained:{model}"
+    # A few tasks repeat the wording of a training task.
+    unseen = [task for task in plain.task_rows.values() if marks(task.problem).isdisjoint(seen)]
+    mixed = [task.task_id for task in unseen if 0 < task.passed < task.n]
+    names = ["random", "fused-text", trained]
+    options = data.options(pool, rerankers=names, tasks=mixed, k=[1])
+    run = evaluate(plain.path, benchmark_of(pool), work / f"{pool}-mixed", options, overwrite=True)
+    leads = {task.task_id: np.zeros(2) for task in unseen}
+    for task_id, task in run.task_rows.items():
+        leads[task_id] = 100 * np.diff([task.rerankers[name]["pass@1"] for name in names])
+    return leads
 
-    def lead(name, other):
-        leads = [
-            100 * (t["rerankers"][name]["pass@1"] - t["rerankers"][other]["pass@1"]) for t in tasks
-        ]
-        own = Estimate.of(leads + [0.0] * (len(plain.tasks) - len(mixed)))
-        return f"{own.value:+.1f} [{own.low:+.1f}, {own.high:+.1f}]"
 
-    return [pool, lead("fused-text", "random"), lead(trained, "fused-text")]
+def row_for(label, pools):
+    """A task that several pools share counts once, by its mean."""
+    task_ids = sorted(set().union(*pools))
+    leads = np.array([np.mean([own[t] for own in pools if t in own], axis=0) for t in task_ids])
+    estimates = (Estimate.of(column.tolist()) for column in leads.T)
+    return [
+        label,
+        len(leads),
+        *(f"{e.value:+.1f} [{e.low:+.1f}, {e.high:+.1f}]" for e in estimates),
+    ]
 
 
 def main(data, work):
@@ -47,8 +60,12 @@ def main(data, work):
     if not (model := work / "model").exists():
         record = train([judged(data, work, p, True) for p in POOLS if p.startswith("mbpp")], model)
         print({key: value for key, value in record.items() if key != "seen"}, flush=True)
-    rows = [row_for(data, work, pool, f"trained:{model}") for pool in POOLS]
-    print_table(["pool", "fused-text over random", "trained over fused-text"], rows)
+    leads = {pool: leads_on(data, work, pool, model) for pool in sorted(POOLS, reverse=True)}
+    rows = [
+        row_for(start, [own for pool, own in leads.items() if pool.startswith(start)])
+        for start in (*leads, "mbpp", "humaneval")
+    ]
+    print_table(["pool", "tasks", "fused-text over random", "trained over fused-text"], rows)
 
 
 if __name__ == "__main__":

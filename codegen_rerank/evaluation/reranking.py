@@ -25,6 +25,7 @@ from ..samples.sample import Sample
 from ..samples.sets import SampleSet, load_samples
 from ..support.errors import InputError
 from ..support.files import StrPath
+from ..support.parallel import map_tasks
 from ..support.records import read_records
 from ..tasks.benchmarks import Benchmark, load_benchmark
 from ..tasks.cases import Case
@@ -97,7 +98,7 @@ def rerank_samples(
 @dataclass(frozen=True)
 class Ranked:
     picks: list[Pick]
-    pool: Pool
+    attempts: Attempts
 
 
 class Ranker:
@@ -154,14 +155,15 @@ class Ranker:
             with opened(self._sandbox) as running:
                 every = probed(running, every)
         background = background_of(every) if Evidence.MODEL in reranker.needs else []
-        found = {}
-        for own in every:
+
+        def best_of(own: Attempts) -> list[Pick]:
             pool, order = make_pool(own, supply, [reranker], background)
             pool = replace(pool, depth=self._top or pool.depth)
             places = samples.by_task[own.problem.task_id]
-            picks = _picks(reranker, pool, order, own, places, is_guessed)
-            found[own.problem.task_id] = Ranked(picks[: self._top], pool)
-        return found
+            return _picks(reranker, pool, order, own, places, is_guessed)[: self._top]
+
+        found = map_tasks(best_of, every, "Reranking", usable_cores() if reranker.is_light else 1)
+        return {own.problem.task_id: Ranked(picks, own) for own, picks in zip(every, found)}
 
 
 def _picks(

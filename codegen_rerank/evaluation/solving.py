@@ -4,20 +4,22 @@ Where it stops depends on the samples, so they are no basis for pass@k and are n
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ..execution.sandbox import Sandbox, opened
 from ..execution.settings import SandboxSettings
 from ..extraction.guessing import guess_problem
 from ..rerankers.groups import behaviours, is_plausible, samples_wanted
+from ..rerankers.pooling import make_pool
+from ..rerankers.supply import Supply
 from ..runs.records import Split
-from ..samples.sample import Sample
+from ..samples.sample import Sample, read_sample
 from ..samples.sets import SampleSet
 from ..sampling.prompts import templates_for
 from ..sampling.replies import Answer, Request, to_row
 from ..sampling.sampler import open_backend
 from ..sampling.settings import DEFAULT_BUDGET, SamplingSettings
 from ..support.errors import InputError, RunError
+from ..support.records import Record
 from ..tasks.task import template_fields
 from .reranking import Ranker
 
@@ -56,9 +58,11 @@ def solve(
             request = Request(problem.task_id, asked, indices, settings.seed)
             for answer in backend.answer_all(request.split(0, backend.most_per_request)):
                 answers.append(answer)
-                samples += [_sample(to_row(reply, asked)) for reply in answer.replies]
+                rows = (Record("a reply", to_row(reply, asked)) for reply in answer.replies)
+                samples += [read_sample(row, default_id="0") for row in rows]
             ranked = ranker.guessed(SampleSet(samples), prompt)["0"]
-            pool, pick = ranked.pool, ranked.picks[0]
+            attempts, pick = ranked.attempts, ranked.picks[0]
+            pool, _ = make_pool(attempts, Supply([attempts.problem], samples), [])
             plausible = is_plausible(pool) & pool.problem.form.is_code
             wanted = samples_wanted(behaviours(pool).tolist(), plausible.tolist())
     if not pick.code or pick.confidence is None:
@@ -72,10 +76,4 @@ def solve(
         len(samples),
         sum(answer.prompt_tokens for answer in answers),
         sum(answer.completion_tokens for answer in answers),
-    )
-
-
-def _sample(row: dict[str, Any]) -> Sample:
-    return Sample(
-        "0", row["completion"], tokens=row.get("tokens"), logprobs=row.get("token_logprobs")
     )

@@ -33,7 +33,7 @@ class Budget:
 # Each kind of probe has a process and a budget of its own, so that none can affect another.
 BUDGETS = {
     Evidence.EXAMPLE_INPUTS: Budget(seconds_per_call=0.1, max_slow_calls=1, seconds=1.0),
-    Evidence.NEW_INPUTS: Budget(seconds_per_call=0.02, max_slow_calls=3, seconds=1.0),
+    Evidence.NEW_INPUTS: Budget(seconds_per_call=0.01, max_slow_calls=3, seconds=1.0),
     Evidence.GENERATED_TESTS: Budget(seconds_per_call=0.02, max_slow_calls=5, seconds=2.0),
 }
 
