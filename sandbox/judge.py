@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import signal
+import sys
 import time
 import types
 import warnings
@@ -29,6 +30,7 @@ _JOB_SECONDS = 1.0
 _PATIENCE = 0.02
 _JUDGE_SECONDS = 10.0  # the judge's own CPU allowance for a program, beyond the program's
 _CLOSE_TO_LIMIT = 0.5
+_MAX_DIGITS = getattr(sys, "get_int_max_str_digits", int)()
 
 Result = dict[str, Any]
 
@@ -49,6 +51,7 @@ def run_job(
     """Returns `done`, pairs of program indices and their result, and the groups of indices that
     were not reached (`rest`) or should run alone (`slow`)."""
     warnings.simplefilter("ignore")
+    getattr(sys, "set_int_max_str_digits", int)(_MAX_DIGITS)  # which a contest job lifts
     _allow(_JUDGE_SECONDS)
     try:
         if "blob" in suite:

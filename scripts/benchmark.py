@@ -2,7 +2,8 @@
 
 We run with the default rerankers, and also with none and with `fused`. The floor is the CPU time of
 the distinct programs that take over 10 ms, divided by the cores. Memory is the peak, over samples
-half a second apart, of the summed PSS of all a tool's processes.
+half a second apart, of the summed PSS of all a tool's processes. The serial share is all the CPU
+time of our main process, over that of the whole machine less this script.
 """
 
 import contextlib
@@ -61,11 +62,27 @@ def measured(markers):
     done.set()
 
 
+def seconds_in(ticks):
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def machine_seconds():
+    """The CPU time that every other process has used, in user mode and in the kernel."""
+    return seconds_in(Path("/proc/stat").read_text().split()[1:4]) - time.process_time()
+
+
 def ours(folder, benchmark, *options):
     command = [sys.executable, "-m", "codegen_rerank", "evaluate", "s.jsonl", "-b", benchmark]
     command += ["--out", "run", "--sandbox", "docker", "--extract", "none", *options]
+    before = machine_seconds()
     with measured(["codegen_rerank\0evaluate", "_sandbox.worker"]) as result:
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)  # which keeps its own times
+    own = seconds_in(
+        Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    )
+    result["serial"] = own / (machine_seconds() - before)
+    assert process.wait() == 0, command
     return result | {"score": Run(folder / "run").pass_at_k(1)}
 
 
@@ -120,6 +137,7 @@ def side_by_side(data, case, libraries, image):
         "ours, s": cold["seconds"],
         "ratio": other["seconds"] / cold["seconds"],
         "floor, s": least,
+        "serial, %": 100 * cold["serial"],
         **others,
         "cached, s": again["seconds"],
         "cached ratio": other["seconds"] / again["seconds"],
@@ -136,7 +154,7 @@ def main(data, cases, repeats):
         install(PACKAGES, libraries := Path(work, "libraries"))
         for case in cases:
             runs = [side_by_side(data, case, libraries, image) for _ in range(repeats)]
-            medians = {key: f"{statistics.median(run[key] for run in runs):.1f}" for key in runs[0]}
+            medians = {key: f"{statistics.median(run[key] for run in runs):.2f}" for key in runs[0]}
             print_table(["case", *medians], [[case, *medians.values()]])
 
 

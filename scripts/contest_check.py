@@ -43,11 +43,11 @@ from codegen_rerank.tasks import benchmarks
 manifest = benchmarks.manifest_of("livecodebench")
 manifest["parts"]["v1"]["sha256"] = sys.argv[1]
 benchmarks.manifest_of = lambda name: manifest
-judge = Sandbox.judge
+judge = Sandbox.verdicts
 def timed(*arguments, **keywords):
     print(f"judging starts at {time.monotonic() - start:.1f} s", end=", ")
     return judge(*arguments, **keywords)
-Sandbox.judge = timed
+Sandbox.verdicts = timed
 run = evaluate(sys.argv[2], "livecodebench", sys.argv[2] + ".run", Options(split="v1"))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 print(f"ends at {time.monotonic() - start:.1f} s, {peak} MiB, pass@1 {run.pass_at_k(1)}")

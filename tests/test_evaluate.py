@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from helpers import DEMO, RIGHT, WRONG, cli, problems, read, samples, write
+from helpers import DEMO, RIGHT, WRONG, cli, needs, problems, read, samples, write
 
 import codegen_rerank
-from codegen_rerank import InputError, Options, Run, evaluate, export, rerank_samples
+from codegen_rerank import InputError, Options, Run, RunError, evaluate, export, rerank_samples
 from codegen_rerank.rerankers import all_rerankers, required_parameter
 from codegen_rerank.samples.evidence import Evidence
 from codegen_rerank.support import parallel
@@ -118,7 +118,18 @@ def test_forked_helpers_give_results_in_order(monkeypatch):
     monkeypatch.setattr(parallel.threading, "active_count", lambda: 1)
     results = parallel.map_tasks(lambda item: (item * 2, os.getpid()), range(9), "", workers=3)
     assert [value for value, _ in results] == list(range(0, 18, 2))
-    assert len({pid for _, pid in results}) == (3 if sys.platform == "linux" else 1)
+    assert (os.getpid() in {pid for _, pid in results}) == (sys.platform != "linux")
+
+
+@pytest.mark.parametrize(
+    ("work", "error"), [(lambda item: 1 / item, ZeroDivisionError), (os._exit, RunError)]
+)
+def test_a_helper_that_fails_or_dies_is_an_error(monkeypatch, work, error):
+    needs(sys.platform == "linux", "Linux")
+    monkeypatch.setattr(parallel, "_WORTH_FORKING_SECONDS", -1)
+    monkeypatch.setattr(parallel.threading, "active_count", lambda: 1)
+    with pytest.raises(error):
+        parallel.map_tasks(work, range(9), "", workers=2)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 """The ways in which time is saved, none of which may change who passes or what a probe sees."""
 
 import pytest
-from helpers import problems, samples, verdict
+from helpers import cli, problems, read, samples, verdict
 
-from codegen_rerank import Options, Problem, SandboxSettings, evaluate
+from codegen_rerank import Options, Problem, Sandbox, SandboxSettings, evaluate, load_benchmark
 from codegen_rerank.evaluation import scoring, stages
 from codegen_rerank.execution import containers
 from codegen_rerank.probing.probes import Budget, run_probes
@@ -64,6 +64,36 @@ def test_a_cached_run_starts_no_container_and_repeats_no_work(engine, tmp_path, 
         evaluate(
             *files, tmp_path / "c", Options(rerankers="ncs"), sandbox=SandboxSettings("docker")
         )
+
+
+def test_only_tasks_with_new_samples_are_extracted_and_ranked_again(tmp_path, monkeypatch):
+    rows, tasks = read(samples(tmp_path / "s.jsonl", [1, 2, 0], 3)), problems(tmp_path / "p.jsonl")
+    evaluate(rows, tasks, tmp_path / "a")
+    rows[-1]["completion"] += f"  # {tmp_path}"
+    seen = []
+    for name in ("read_attempts", "score_lightly"):
+        work = getattr(stages, name)
+        monkeypatch.setattr(stages, name, lambda *a, work=work: seen.append(work) or work(*a))
+    evaluate(rows, tasks, tmp_path / "b", sandbox=SandboxSettings(workers=1))
+    assert [work.__name__ for work in seen] == ["read_attempts", "score_lightly"]
+
+
+def test_a_contest_probe_leaves_nothing_in_the_judge(kind):
+    program = f"f = lambda: {'1' * 5000} > 0"
+    contest = {"id": "c", "question": "Echo.", "input_output": {"inputs": ["1"], "outputs": ["1"]}}
+    job = load_benchmark([contest]).tasks["c"].problem, [Case("1")], ["print(input())"]
+    with Sandbox(SandboxSettings(kind, workers=1, cache=False)) as sandbox:
+        before = verdict(sandbox, "assert f()", program)
+        run_probes(sandbox, [job], Budget(0.1, 1, 1), "")
+        assert verdict(sandbox, "assert f()", program) == before
+
+
+def test_groups_and_helpers_change_no_result(tmp_path):
+    files = samples(tmp_path / "s.jsonl", [10, 20, 0] * 3, 30), problems(tmp_path / "p.jsonl", 9)
+    for workers in (1, 3):
+        out = ["--out", tmp_path / str(workers), "--rerankers", "ucs,fused", "--no-cache"]
+        cli("evaluate", files[0], "-b", files[1], *out, "--workers", workers)
+    assert read(tmp_path / "1" / "results.jsonl") == read(tmp_path / "3" / "results.jsonl")
 
 
 def test_a_full_cache_forgets_its_oldest(tmp_path, monkeypatch):
