@@ -124,9 +124,13 @@ class _Worker:
 
     def _be_judge(self, channel: socket.socket) -> None:
         os.close(self._replies.fileno())
-        confine.restrict(self._ruleset)
-        confine.set_limit(resource.RLIMIT_AS, max(self._memory, _JUDGE_MEMORY))
-        self._untrusted.install()
+        try:
+            confine.restrict(self._ruleset)
+            confine.set_limit(resource.RLIMIT_AS, max(self._memory, _JUDGE_MEMORY))
+            self._untrusted.install()
+        except (OSError, ValueError) as error:
+            channel.makefile("rb").readline()
+            return channel.sendall(_line({"fault": f"a judge could not be confined: {error}"}))
         for job in channel.makefile("rb"):
             try:
                 _, suite, programs = json.loads(job)

@@ -75,12 +75,12 @@ def speed(data, count=4):
             )
         for name, own in (("ours", {"times": times, "scores": scores}), ("verl", theirs)):
             rate, slowest = BATCH * count / sum(own["times"]), np.percentile(own["times"], 99)
+            means = np.mean(own["scores"]), np.mean(np.equal(own["scores"], 1))
             table.append(
-                [kind, name, f"{rate:.1f}", f"{slowest:.1f}", f"{np.mean(own['scores']):.3f}"]
+                [kind, name, f"{rate:.1f}", f"{slowest:.1f}", *map("{:.3f}".format, means)]
             )
-    print_table(
-        ["tasks", "reward", "rollouts a second", "99th percentile, s", "mean reward"], table
-    )
+    figures = ["rollouts a second", "99th percentile, s", "mean reward", "full rewards"]
+    print_table(["tasks", "reward", *figures], table)
 
 
 def mebibytes():

@@ -1,15 +1,29 @@
+import contextlib
 import json
 import os
 import random
 import shutil
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import CancelledError
+from pathlib import Path
 
 import pytest
 from helpers import DEMO, RIGHT, WRONG, cli, needs, problems, read, samples, write
 
 import codegen_rerank
-from codegen_rerank import InputError, Options, Run, RunError, evaluate, export, rerank_samples
+from codegen_rerank import (
+    InputError,
+    Options,
+    Run,
+    RunError,
+    Sample,
+    evaluate,
+    export,
+    rerank_samples,
+)
 from codegen_rerank.rerankers import all_rerankers, required_parameter
 from codegen_rerank.samples.evidence import Evidence
 from codegen_rerank.support import parallel
@@ -113,21 +127,57 @@ def test_no_ranking_depends_on_what_is_hidden_or_on_order(any_sandbox, tmp_path,
     assert figures(run("a", shuffled, tasks, **draws)) == figures(run("b", rows, tasks, **draws))
 
 
-def test_forked_helpers_give_results_in_order(monkeypatch):
+@pytest.fixture
+def forking(monkeypatch):
+    needs(sys.platform == "linux", "Linux")
     monkeypatch.setattr(parallel, "_WORTH_FORKING_SECONDS", -1)
     monkeypatch.setattr(parallel.threading, "active_count", lambda: 1)
+
+
+def test_forked_helpers_give_results_in_order_and_leave_no_descriptor(forking):
+    before = list(Path("/proc/self/fd").iterdir())
     results = parallel.map_tasks(lambda item: (item * 2, os.getpid()), range(9), "", workers=3)
     assert [value for value, _ in results] == list(range(0, 18, 2))
-    assert (os.getpid() in {pid for _, pid in results}) == (sys.platform != "linux")
+    assert os.getpid() not in {pid for _, pid in results}
+    assert len(list(Path("/proc/self/fd").iterdir())) <= len(before)
+
+
+def test_picks_from_helpers_hold_the_callers_samples(forking):
+    texts = ["A cat sat.", "A cat sat down."]
+    picks = rerank_samples([Sample(str(task), text) for task in range(8) for text in texts])
+    assert {(pick.code, pick.text) for own in picks.values() for pick in own} == {
+        ("", text) for text in texts
+    }
+
+
+def test_abandoned_threads_stop():
+    started = threading.Event()
+
+    def work():
+        for _ in parallel.while_wanted(range(3000)):
+            started.set()
+            time.sleep(0.01)
+
+    with contextlib.suppress(KeyboardInterrupt), parallel.thread_pool(1) as threads:
+        future = threads.submit(work)
+        started.wait()
+        raise KeyboardInterrupt
+    assert isinstance(future.exception(), CancelledError)
+
+
+def test_a_broken_tasks_samples_take_no_evidence_from_the_others(tmp_path):
+    tasks = read(problems(tmp_path / "p.jsonl", 2))
+    tasks[1]["canonical_solution"] = WRONG
+    rows = read(samples(tmp_path / "s.jsonl", [1, 1], 2))
+    rows[:2] = [row | {"tokens": [row["completion"]]} for row in rows[:2]]
+    run = evaluate(rows, tasks, tmp_path / "run", Options(skip_broken=True))
+    assert run.record.tokens == "model" and list(run.record.broken) == ["T/1"]
 
 
 @pytest.mark.parametrize(
     ("work", "error"), [(lambda item: 1 / item, ZeroDivisionError), (os._exit, RunError)]
 )
-def test_a_helper_that_fails_or_dies_is_an_error(monkeypatch, work, error):
-    needs(sys.platform == "linux", "Linux")
-    monkeypatch.setattr(parallel, "_WORTH_FORKING_SECONDS", -1)
-    monkeypatch.setattr(parallel.threading, "active_count", lambda: 1)
+def test_a_helper_that_fails_or_dies_is_an_error(forking, work, error):
     with pytest.raises(error):
         parallel.map_tasks(work, range(9), "", workers=2)
 

@@ -46,20 +46,26 @@ def evaluate(
     settings = sandbox.settings if isinstance(sandbox, Sandbox) else sandbox
     workers = min(settings.workers or usable_cores(), usable_cores())
     plan = make_plan(setup, setup.source or samples)
-    identity = digest_of([describe_protocol(plan, settings, None), plan.sample_set.checksums[None]])
+    identity = digest_of([describe_protocol(plan, settings, None), plan.sample_set.checksums.whole])
     replaced = setup.source if setup.source and _is_same(setup.source.path, out) else None
     with claim(Path(out), identity, overwrite or bool(replaced and _keeps_all(replaced, plan))):
-        with (
-            Stages(plan, workers, settings.cache) as stages,
-            opened(sandbox) if plan.judged else contextlib.nullcontext() as running,
-        ):
-            vetted = running.vet(plan.tasks, plan.limits) if running else {}
+        vetted: Mapping[Task, Vetted] = {}
+        if plan.judged and setup.options.skip_broken:
+            with opened(sandbox) as checking:  # apart, as the tasks settle what rerankers may use
+                vetted = checking.vet(plan.tasks, plan.limits)
             plan = _without_broken(plan, vetted)
             if replaced and plan.broken and not overwrite:
                 raise InputError(
                     f"{out} would lose the broken tasks' samples. Choose another --out."
                 )
-            done = stages.finish(plan.tasks, running, vetted)
+        with (
+            Stages(plan, workers, settings.cache) as stages,
+            opened(sandbox) if plan.judged else contextlib.nullcontext() as running,
+        ):
+            if running and not vetted:
+                vetted = running.vet(plan.tasks, plan.limits)
+                raise_for({task: own.error for task, own in vetted.items() if own.error})
+            done = stages.finish(running, vetted)
         score_heavily(plan, done)
         environment = running.environment if running else None
         protocol = describe_protocol(plan, settings, environment)
@@ -86,12 +92,9 @@ def _keeps_all(run: Run, plan: Plan) -> bool:
 
 
 def _without_broken(plan: Plan, vetted: Mapping[Task, Vetted]) -> Plan:
-    errors = {task: own.error for task, own in vetted.items() if own.error}
-    if not plan.setup.options.skip_broken:
-        raise_for(errors)
-    if len(errors) == len(plan.tasks):
-        raise InputError(f"every task is broken here. The first: {next(iter(errors.values()))}")
-    broken = {task.problem.task_id: str(error) for task, error in errors.items()}
+    broken = {task.problem.task_id: str(own.error) for task, own in vetted.items() if own.error}
+    if len(broken) == len(plan.tasks):
+        raise InputError(f"every task is broken here. The first: {next(iter(broken.values()))}")
     for reason in broken.values():
         log.warning("Left out: %s", " ".join(reason.split())[:300])
     return plan.without(broken) if broken else plan

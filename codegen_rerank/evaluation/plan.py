@@ -73,7 +73,9 @@ class Plan:
     def without(self, broken: dict[str, str]) -> "Plan":
         tasks = [task for task in self.tasks if task.problem.task_id not in broken]
         sample_set = self.sample_set.only(task.problem.task_id for task in tasks)
-        return replace(self, tasks=tasks, sample_set=sample_set, broken=broken)
+        problems = [task.problem for task in tasks]
+        supply = replace(self.supply, problems=problems, samples=sample_set.samples)
+        return replace(self, tasks=tasks, sample_set=sample_set, supply=supply, broken=broken)
 
     @property
     def sizes(self) -> list[int]:

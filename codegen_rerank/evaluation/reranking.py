@@ -163,6 +163,8 @@ class Ranker:
             return _picks(reranker, pool, order, own, places, is_guessed)[: self._top]
 
         found = map_tasks(best_of, every, "Reranking", usable_cores() if reranker.is_light else 1)
+        # What comes back from a helper process holds copies of the samples.
+        found = [[replace(p, sample=samples.samples[p.index]) for p in picks] for picks in found]
         return {own.problem.task_id: Ranked(picks, own) for own, picks in zip(every, found)}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..rerankers.pool import Pool
 from ..rerankers.pooling import Attempts, background_of, make_pool
 from ..rerankers.registry import Reranker
 from ..support.terminal import progress_bar
@@ -26,7 +27,10 @@ def score_lightly(plan: Plan, attempts: Attempts, verdicts: Sequence[Verdict]) -
     texts = [sample.text for sample in attempts.samples]
     scores = TaskScores(plan.scheme.grader(tests, texts, verdicts))
     if plan.shown:
-        _add(plan, scores, attempts, [own for own in plan.rerankers if own.is_light])
+        light = [reranker for reranker in plan.rerankers if reranker.is_light]
+        pool, order = make_pool(attempts, plan.supply, light)
+        scores.add_baselines(pool, order, plan.draws)
+        _add(plan, Evaluated(attempts, verdicts, scores), pool, order, light)
     return scores
 
 
@@ -38,23 +42,17 @@ def score_heavily(plan: Plan, done: Sequence[Evaluated]) -> None:
     background = background_of(own.attempts for own in done)
     with progress_bar("Reranking with models and plugins", len(done), "tasks") as bar:
         for own in done:
-            _add(plan, own.scores, own.attempts, heavy, background)
+            _add(plan, own, *make_pool(own.attempts, plan.supply, heavy, background), heavy)
             heavy = [reranker for reranker in heavy if reranker.name not in own.scores.failures]
             bar.update()
 
 
 def _add(
-    plan: Plan,
-    scores: TaskScores,
-    attempts: Attempts,
-    rerankers: Sequence[Reranker],
-    background: Sequence[tuple[str, str]] = (),
+    plan: Plan, task: Evaluated, pool: Pool, order: list[int], rerankers: Sequence[Reranker]
 ) -> None:
-    pool, order = make_pool(attempts, plan.supply, rerankers, background)
-    if not scores.performances:
-        scores.add_baselines(pool, order, plan.draws)
+    scores, samples = task.scores, task.attempts.samples
     scores.add_rerankers(pool, order, rerankers, plan.draws)
     scores.add_split(pool, order)
     if plan.sizes:
         working = [reranker for reranker in rerankers if reranker.name not in scores.failures]
-        scores.by_size |= replay(plan, pool, order, attempts.samples, scores.grader, working)
+        scores.by_size |= replay(plan, pool, order, samples, scores.grader, working)

@@ -24,7 +24,7 @@ class Cluster:
         ray = self._ray = import_extra("ray", "ray")
         self._owns_connection = not ray.is_initialized()
         self._settings = replace(settings, ray=None, workers=1)
-        self._running: set[Any] = set()
+        self._running: dict[Any, Future[JobReply]] = {}  # by Ray's reference
         try:
             if self._owns_connection:
                 ray.init(settings.ray, logging_level="error", log_to_driver=False)
@@ -44,11 +44,12 @@ class Cluster:
 
     def submit(self, suite: Row, programs: list[str]) -> Future[JobReply]:
         reference = self._task.remote(self._settings, self._identity, suite, programs)
-        self._running.add(reference)
-        outcome: Future[JobReply] = Future()
+        outcome = self._running[reference] = Future()
 
         def settle(done: Future[JobReply]) -> None:
-            self._running.discard(reference)
+            self._running.pop(reference, None)
+            if not outcome.set_running_or_notify_cancel():
+                return
             if error := done.exception():
                 outcome.set_exception(_ours(error))
             else:
@@ -58,7 +59,8 @@ class Cluster:
         return outcome
 
     def close(self) -> None:
-        for reference in self._running.copy():
+        for reference, outcome in self._running.copy().items():
+            outcome.cancel()  # or a thread might wait for it for ever
             self._ray.cancel(reference, force=True)
         if self._owns_connection:
             self._ray.shutdown()  # which ends its worker processes, and with them their sandboxes

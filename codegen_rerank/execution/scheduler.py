@@ -13,6 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from ..support.cache import Cache
+from ..support.parallel import stop_if_abandoned
 from ..support.records import Row
 from ..support.terminal import progress_bar
 from ..tasks.verdicts import Result, Status
@@ -53,7 +54,7 @@ class Scheduler:
 
     def __init__(self, runner: Runner, cache: Cache, salt: str, is_quiet: bool) -> None:
         self._is_quiet = is_quiet
-        self._runner, self._cache, self.salt = runner, cache, salt
+        self._runner, self._cache, self._salt = runner, cache, salt
         self._submitted: set[Future[JobReply]] = set()  # by any thread
 
     def run(
@@ -89,7 +90,7 @@ class Scheduler:
         return [[results[key] for key in own_keys] for own_keys in keys]
 
     def _keys(self, batch: Batch) -> list[bytes]:
-        suite = json.dumps([self.salt, batch.suite], default=lambda blob: blob.key)
+        suite = json.dumps([self._salt, batch.suite], default=lambda blob: blob.key)
         shared = hashlib.sha256(suite.encode()).digest()
         texts = (program.encode("utf-8", "surrogatepass") for program in batch.programs)
         return [hashlib.sha256(shared + text).digest()[:20] for text in texts]
@@ -105,6 +106,7 @@ class Scheduler:
             description, sum(len(job.programs) for job in jobs), "programs", self._is_quiet
         ) as bar:
             while waiting or running:
+                stop_if_abandoned()
                 while waiting and len(running) <= size:  # one spare, so that no worker waits
                     job = waiting.popleft()
                     future = self._runner.submit(job.batch.suite, [p for _, p in job.programs])

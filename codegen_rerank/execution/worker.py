@@ -129,7 +129,7 @@ class Worker:
             self._hand_over(blob)
             suite, seconds = suite | {"blob": blob.key}, 100 * seconds  # which is for each test
         # The time-out is far past any limit. It is for a frozen worker, not for a busy machine.
-        job = [suite.pop("trusted"), suite, programs]
+        job = [suite.pop("trusted"), suite, programs]  # the worker looks at how its JSON starts
         return msgspec.convert(self._ask(job, 300 + 50 * seconds), JobReply)
 
     def _hand_over(self, blob: Blob) -> None:

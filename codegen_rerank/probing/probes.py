@@ -104,7 +104,7 @@ def run_probes(
         layouts.append(({call: place for place, call in enumerate(calls)}, list(answers)))
         for own, echo in ((calls, False), (answers, True)):
             suite = problem.form.probe_suite(problem, list(own.values()), vars(budget), echo)
-            suite = suite | {"trusted": True}  # none of it runs in the judge
+            suite = suite | {"trusted": True}  # the judge at most reads a literal in it
             batches.append(Batch(suite, [""] * bool(own) if echo else programs))
     results = sandbox.scheduler.run(batches, description, _compact)
     probes = []

@@ -46,7 +46,7 @@ def example_filter(pool: Pool) -> Scores:
     return np.asarray(pool.examples.passes.all(axis=1), float)
 
 
-@reranker("alphacode", needs={*_EXAMPLES, Evidence.NEW_INPUTS})
+@reranker("alphacode", needs={*_EXAMPLES, Evidence.NEW_INPUTS}, version=2)
 def alphacode(pool: Pool) -> Scores:
     """Filter on the examples, cluster by outputs on new inputs, and take one from each cluster in
     turn, largest first (Li et al. 2022)."""

@@ -37,7 +37,7 @@ def fused_tests(pool: Pool) -> Signals:
     return _weighted("fused-tests", pool)
 
 
-@reranker("fused", needs={Evidence.NEW_INPUTS}, wants=_OPTIONAL | _EXECUTION, version=2)
+@reranker("fused", needs={Evidence.NEW_INPUTS}, wants=_OPTIONAL | _EXECUTION, version=3)
 def fused(pool: Pool) -> Signals:
     """The prompt's examples, agreement on new inputs among the programs that pass them, the
     replies' own examples, and the signals of fused-text and any generated tests."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..runs.folder import SAMPLES, Run, is_run
 from ..support.credentials import without_secrets
@@ -19,6 +19,11 @@ from ..tasks.benchmarks import Benchmark
 from ..tasks.own_rows import Rows
 from .formats import read_rows
 from .sample import Sample, read_sample, settings_path
+
+
+class Checksums(NamedTuple):
+    whole: str  # run folders record it, so it must never change
+    by_task: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,13 @@ class SampleSet:
         return places
 
     @cached_property
-    def checksums(self) -> dict[str | None, str]:
-        """Of each task's samples; and under None of them all, which run folders record."""
-        digests = {task_id: hashlib.sha256() for task_id in [None, *self.by_task]}
+    def checksums(self) -> Checksums:
+        whole, parts = hashlib.sha256(), {task_id: hashlib.sha256() for task_id in self.by_task}
         for sample in self.samples:
             line = json.dumps(sample.to_json()).encode()
-            digests[None].update(line)
-            digests[sample.task_id].update(line)
-        return {task_id: digest.hexdigest() for task_id, digest in digests.items()}
+            whole.update(line)
+            parts[sample.task_id].update(line)
+        return Checksums(whole.hexdigest(), {key: own.hexdigest() for key, own in parts.items()})
 
     def of(self, task_id: str) -> list[Sample]:
         return [self.samples[place] for place in self.by_task[task_id]]
