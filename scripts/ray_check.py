@@ -4,6 +4,7 @@ Needs root: it moves into a network namespace with only loopback, as Ray looks f
 """
 
 import argparse
+import itertools
 import os
 import subprocess
 import sys
@@ -38,20 +39,20 @@ def main(samples, benchmark):
     with tempfile.TemporaryDirectory() as work:
 
         def run(label, address, kill_at_job=None):
-            start, jobs = time.monotonic(), []
+            start, jobs = time.monotonic(), itertools.count()
             with Sandbox(SandboxSettings(ray=address, cache=False)) as sandbox:
                 ready, submit = time.monotonic(), sandbox._running.runner.submit
 
                 def counting(suite, programs):
-                    jobs.append(submit(suite, programs))
-                    if len(jobs) == kill_at_job:
+                    job = submit(suite, programs)
+                    if next(jobs) == kill_at_job:
                         cluster.remove_node(second, allow_graceful=False)
-                    return jobs[-1]
+                    return job
 
                 sandbox._running.runner.submit = counting
                 done = evaluate(samples, benchmark, Path(work, label), options, sandbox=sandbox)
                 seconds = time.monotonic() - ready
-            print(f"{label}: start {ready - start:.1f} s, run {seconds:.1f} s, {len(jobs)} jobs")
+            print(f"{label}: start {ready - start:.1f} s, run {seconds:.1f} s, {next(jobs)} jobs")
             return [(row["status"], row["scores"]) for row in done.results()]
 
         expected = run("local", None)

@@ -76,6 +76,17 @@ def test_text_has_no_code_and_no_confidence(any_sandbox):
     assert picks == rerank(texts) and (picks[0].code, picks[0].confidence) == ("", None)
 
 
+def test_bodies_with_no_signature_have_no_confidence(any_sandbox):
+    picks = rerank(["    return max(xs)", "    return 1"], "fused", sandbox=any_sandbox)
+    assert [pick.confidence for pick in picks] == [None, None]
+
+
+def test_a_run_folder_brings_its_prompts(demo_run, any_sandbox):
+    stored = rerank_samples(demo_run.path, "fused", sandbox=any_sandbox)
+    given = {"benchmark": DEMO / "demo.jsonl", "sandbox": any_sandbox}
+    assert stored == rerank_samples(DEMO / "samples.jsonl", "fused", **given)
+
+
 def test_a_warm_sandbox_stays_open(any_sandbox):
     for _ in range(2):
         found = rerank_samples(

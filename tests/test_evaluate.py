@@ -172,6 +172,8 @@ def test_a_broken_tasks_samples_take_no_evidence_from_the_others(tmp_path):
     rows[:2] = [row | {"tokens": [row["completion"]]} for row in rows[:2]]
     run = evaluate(rows, tasks, tmp_path / "run", Options(skip_broken=True))
     assert run.record.tokens == "model" and list(run.record.broken) == ["T/1"]
+    again = evaluate(run.path, None, run.path, Options(skip_broken=True))
+    assert again.record.broken == run.record.broken
 
 
 @pytest.mark.parametrize(

@@ -83,3 +83,9 @@ def test_broken_tasks_can_be_left_out_by_name(tmp_path):
     printed = cli(*arguments, "--skip-broken").stdout
     assert "SUBSET: only 1 of the 3" in printed and "broken here: T/1, T/2" in printed
     assert Run(tmp_path / "run").pass_at_k() == 1
+
+
+@pytest.mark.parametrize("style", ["sft", "dpo"])
+def test_training_data_in_a_process_that_has_read_no_benchmark(demo_run, tmp_path, style):
+    cli("export", demo_run.path, "--format", style, "--out", tmp_path / "rows.jsonl")
+    assert read(tmp_path / "rows.jsonl")

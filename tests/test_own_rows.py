@@ -3,10 +3,12 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 from helpers import cli, needs_module, read, write
 
 from codegen_rerank import InputError, Options, evaluate, export, load_benchmark
+from codegen_rerank.support.tabular import read_table
 
 ROWS = [
     {
@@ -111,3 +113,11 @@ def test_training_data_has_whole_distinct_replies_and_the_users_columns(tmp_path
     assert sft["completion"] == dpo["chosen"] == [{"role": "assistant", "content": good}]
     assert dpo["rejected"][0]["content"] == "def f(x): return 0" and sft["difficulty"] == "easy"
     assert "pytest" not in json.dumps(sft) and ROWS[0]["prompt"] in sft["prompt"][0]["content"]
+
+
+@pytest.mark.parametrize("texts", [["He said 'no' 'never'.", "Good day."], ["a", " ", '"', "\\"]])
+@pytest.mark.parametrize("spelled", [json.dumps, repr, lambda texts: str(np.array(texts))])
+def test_a_list_in_a_cell_as_json_pandas_or_numpy_writes_it(tmp_path, texts, spelled):
+    with (tmp_path / "p.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["task_id", "references"], ["t", spelled(texts)]])
+    assert next(read_table(tmp_path / "p.csv")).values["references"] == texts

@@ -93,12 +93,12 @@ def rerank(samples: Path, method: str, top: int, **values: Any) -> None:
 
     Code is extracted first. With --benchmark, methods that run it can use the prompts' examples.
     """
-    from ..samples.sets import load_samples
+    from ..evaluation.reranking import read
 
     chosen = {key: values[key] for key in ("extract", "tests", "plugins")}
     sandbox = settings_from(api.SandboxSettings, values)
     benchmark = common.benchmark_from(values) if values["benchmark"] else None
-    sample_set = load_samples(samples, benchmark, keep_rows=True)
+    sample_set, benchmark = read(samples, benchmark, keep_rows=True)
     by_task = api.rerank_samples(
         sample_set, method, top=top, benchmark=benchmark, sandbox=sandbox, **chosen
     )

@@ -138,7 +138,7 @@ def solve(prompt_file: Path, budget: int, **values: Any) -> None:
     )
     if found.split:
         (_, call), (_, ours), (_, theirs) = split_terms(found.split)
-        log.info("For %s it gives %s, and its closest rival %s.", call, ours, theirs)
+        log.info("For %s it gives %s, where its closest rival gives %s.", call, ours, theirs)
 
 
 @click.command()

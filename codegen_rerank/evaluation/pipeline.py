@@ -54,7 +54,7 @@ def evaluate(
             with opened(sandbox) as checking:  # apart, as the tasks settle what rerankers may use
                 vetted = checking.vet(plan.tasks, plan.limits)
             plan = _without_broken(plan, vetted)
-            if replaced and plan.broken and not overwrite:
+            if replaced and len(plan.tasks) < len(vetted) and not overwrite:
                 raise InputError(
                     f"{out} would lose the broken tasks' samples. Choose another --out."
                 )

@@ -75,7 +75,9 @@ class Plan:
         sample_set = self.sample_set.only(task.problem.task_id for task in tasks)
         problems = [task.problem for task in tasks]
         supply = replace(self.supply, problems=problems, samples=sample_set.samples)
-        return replace(self, tasks=tasks, sample_set=sample_set, supply=supply, broken=broken)
+        return replace(
+            self, tasks=tasks, sample_set=sample_set, supply=supply, broken=self.broken | broken
+        )
 
     @property
     def sizes(self) -> list[int]:
@@ -92,10 +94,16 @@ class Plan:
         return [task.tests for task in self.tasks if isinstance(task.tests, Judged)]
 
 
+def stored_run(samples: object) -> Run | None:
+    """The run that the samples are to come from, if they name one."""
+    if isinstance(samples, str | os.PathLike) and is_run(Path(samples)):
+        return Run(samples)
+    return None
+
+
 def set_up(samples: object, named: StrPath | Rows | Benchmark | None, options: Options) -> Setup:
     plugins = load_plugins(options.plugins)
-    is_stored = isinstance(samples, str | os.PathLike) and is_run(Path(samples))
-    source = Run(samples) if is_stored else None  # type: ignore[arg-type]
+    source = stored_run(samples)
     benchmark, options = _completed(source, named, options)
     benchmark.select(options.tasks)
     columns = dict.fromkeys(name for task in benchmark.tasks.values() for name in task.columns)
@@ -127,7 +135,8 @@ def make_plan(setup: Setup, samples: StrPath | Run | Iterable[Sample]) -> Plan:
     rounds = options.rounds or (-(-DEFAULT_ROUNDS // len(options.sizes)) if options.sizes else 1)
     largest = max(options.sizes, default=None)
     draws = Draws(max([100, *(options.k or ())]), largest, rounds, options.seed)
-    return Plan(setup, tasks, sample_set, supply, rerankers, shown, against, scheme, draws)
+    broken = setup.source.record.broken if setup.source else {}
+    return Plan(setup, tasks, sample_set, supply, rerankers, shown, against, scheme, draws, broken)
 
 
 def _completed(
@@ -137,7 +146,7 @@ def _completed(
     if run:
         stored: Row = {"tests": run.file(TESTS), "name": run.record.name}
         if named is None:
-            named, stored = _run_benchmark(run), stored | run.record.options | {"by": run.record.by}
+            named, stored = benchmark_of(run), stored | run.record.options | {"by": run.record.by}
         inherited: Any = {key: value for key, value in stored.items() if not getattr(options, key)}
         options = replace(options, **inherited)
     if named is None:
@@ -146,7 +155,7 @@ def _completed(
     return benchmark, replace(options, extract=options.extract or "auto")
 
 
-def _run_benchmark(run: Run) -> Benchmark:
+def benchmark_of(run: Run) -> Benchmark:
     about, own = run.record.benchmark, run.file(PROBLEMS)
     benchmark = load_benchmark(own or about.name, about.split, since=about.since, until=about.until)
     return replace(benchmark, name=about.name)

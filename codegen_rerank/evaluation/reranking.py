@@ -32,6 +32,7 @@ from ..tasks.cases import Case
 from ..tasks.own_rows import Rows
 from ..tasks.task import Problem
 from .options import Options
+from .plan import benchmark_of, stored_run
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +83,9 @@ def rerank_samples(
     if tests and not benchmark:
         raise InputError("--tests needs --benchmark")
     loaded = load_benchmark(benchmark, split) if benchmark else None
-    sample_set = samples if isinstance(samples, SampleSet) else load_samples(samples, loaded)
+    sample_set, loaded = (
+        (samples, loaded) if isinstance(samples, SampleSet) else read(samples, loaded)
+    )
     ranker = Ranker(method, top, sandbox, Options(extract=extract).extract or "auto")
     if not sample_set.samples:
         return {}
@@ -93,6 +96,15 @@ def rerank_samples(
         cases = generated_tests(read_records(Path(tests)), loaded) if tests else {}
         ranked = ranker.known(problems, sample_set, cases)
     return {task_id: own.picks for task_id, own in ranked.items()}
+
+
+def read(
+    samples: StrPath | Iterable[Sample], benchmark: Benchmark | None, keep_rows: bool = False
+) -> tuple[SampleSet, Benchmark | None]:
+    """The samples and their benchmark. A run folder has one of its own."""
+    run = stored_run(samples)
+    benchmark = benchmark or (benchmark_of(run) if run else None)
+    return load_samples(run or samples, benchmark, keep_rows=keep_rows), benchmark
 
 
 @dataclass(frozen=True)
@@ -125,10 +137,13 @@ class Ranker:
         problems = {t: guess_problem(t, prompt, given.of(t)) for t in given.by_task}
         samples = SampleSet([under_one_name(problems[s.task_id], s) for s in given.samples])
         found: dict[str, Ranked] = {}
-        for is_code in {problem.form.is_code for problem in problems.values()}:
-            has_nothing_to_run = not is_code and self._reranker.name == "fused"
+        groups: dict[tuple[bool, bool], list[Problem]] = {}
+        for problem in problems.values():  # bodies cannot run without their signature
+            can_run = problem.form.is_code and problem.prompt != UNKNOWN_SIGNATURE
+            groups.setdefault((problem.form.is_code, can_run), []).append(problem)
+        for (_, can_run), own in groups.items():
+            has_nothing_to_run = not can_run and self._reranker.name == "fused"
             reranker = find_reranker("fused-text") if has_nothing_to_run else self._reranker
-            own = [problem for problem in problems.values() if problem.form.is_code == is_code]
             found |= self._ranked(reranker, own, samples, {}, is_guessed=True)
 
         def as_given(pick: Pick) -> Pick:

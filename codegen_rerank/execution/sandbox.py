@@ -43,7 +43,7 @@ class _Running:
         self.vetted: dict[tuple[Task, Limits], Vetted] = {}  # the oldest first
         self.remembering = threading.Lock()
         log.info(
-            "Sandbox: %s, Python %s, %d workers",
+            "Sandbox: %s, Python %s, workers: %d",
             environment.kind,
             environment.python,
             self.runner.size,

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..runs.comparison import Comparison
 from ..runs.folder import REPORT, Run
 from ..runs.nights import Night, Nights
-from ..support.errors import Error
+from ..support.errors import Error, InconclusiveError
 from ..support.files import write_text
 from ..views.differences import format_comparison, junit
 from ..views.scores import format_run
@@ -39,7 +39,8 @@ class Outcome:
             return format_comparison(self.comparison, style, self.name, slide_note(self.slide))
         plain = markdown_text if style == "markdown" else one_line
         if self.run is None:
-            return plain(f"{self.name}: FAILED: {self.error}")
+            ending = "INCONCLUSIVE" if isinstance(self.error, InconclusiveError) else "FAILED"
+            return plain(f"{self.name}: {ending}: {self.error}")
         heading = plain(f"{self.name}: no baseline yet, so this night is pinned as the baseline.")
         return f"{heading}\n\n{format_run(self.run, style)}"
 

@@ -29,6 +29,9 @@ _TEXT = re.compile(  # columns that hold text even if a cell looks like a list o
     r"(?:\w+_)?(?:id|name|prompt|text|test|code|completion|solution|question|content|checker|point)"
 )
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_STRING = re.compile(  # a literal, and any space that alone parts it from the next one
+    r"""(?:'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")(\s+(?=['"]))?""", re.DOTALL
+)
 _LINES_BEFORE_HEADER = 20
 
 
@@ -106,8 +109,8 @@ def _header(path: Path, file: IO[str]) -> tuple[list[str], str, int]:
 
 def _python_literal(text: str) -> Any:
     """numpy prints a list with no commas, which Python would read as one joined string."""
-    if re.search(r"""['"]\s+['"]""", text):
-        raise ValueError(text)
+    syntax.parse(text, limit=None)  # with an unclosed quote, the pattern below would be slow
+    text = _STRING.sub(lambda found: found[0] + "," * bool(found[1]), text)
     statement: Any = syntax.parse(text, limit=None).body[0]
     return ast.literal_eval(statement.value)
 
@@ -118,7 +121,7 @@ def _typed(name: str, cell: str) -> Any:
         return cell if text or key in ("completion", "prompt") else None
     if _NUMBER.fullmatch(text):
         return json.loads(text) if key != "references" else text
-    if text.startswith("[") and text.endswith("]"):  # as JSON, or as pandas writes a list
+    if text.startswith("[") and text.endswith("]"):  # as JSON, or as pandas writes a list or array
         for read in (json.loads, _python_literal):
             with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
                 return as_json(read(text))

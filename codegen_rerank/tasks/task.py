@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import importlib
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,6 +36,8 @@ class Problem:
 
     @property
     def form(self) -> Style:
+        if self.style not in STYLES:  # a problem from a run folder may come before any kind is read
+            importlib.import_module(".kinds", __package__)
         return STYLES[self.style]
 
     @property

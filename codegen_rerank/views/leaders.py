@@ -41,8 +41,9 @@ def leader_sentences(run: Run) -> list[str]:
         (best, first), (second, runner_up) = ordered[:2]
         gap = with_interval(Estimate.of([a - b for a, b in zip(best, second)]), lead.scale)
         is_real = of_values(second, best).p_of_either * math.comb(len(ordered), 2) < _ALPHA
-        sentences.append(
-            f"With {evidence}, {first} leads {runner_up} in {lead.key} by {gap}, which is "
-            + ("more than noise." if is_real else "within noise.")
-        )
+        how = f"leads {runner_up} in {lead.key} by {gap}, which is "
+        how += "more than noise" if is_real else "within noise once every pair is allowed for"
+        if math.isclose(sum(best), sum(second)):
+            how = f"ties with {runner_up} in {lead.key}"
+        sentences.append(f"With {evidence}, {first} {how}.")
     return sentences

@@ -136,6 +136,7 @@ def points(value: float | None, scale: float, signed: bool = False) -> str:
 
 
 def with_interval(estimate: "Estimate", scale: float, signed: bool = True) -> str:
+    estimate = estimate.within(-100 / scale, 100 / scale)
     value, low, high = (
         points(x, scale, signed) for x in (estimate.value, estimate.low, estimate.high)
     )

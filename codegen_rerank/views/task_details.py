@@ -112,4 +112,4 @@ def split_terms(split: Split | None) -> list[tuple[str, str]]:
     if split is None:
         return []
     outputs = zip(split.samples, split.outputs)
-    return [("input", split.call), *((f"sample {n}", text or "(no answer)") for n, text in outputs)]
+    return [("input", split.call), *((f"sample {n}", text or "no answer") for n, text in outputs)]
