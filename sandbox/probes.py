@@ -46,7 +46,6 @@ class ProbeSuite(Suite):
                 if failure.status in _HARMLESS:
                     raise
                 self.close()
-        self.close()  # as only one candidate runs at a time
         with trial.start(self.seconds) as program:
             self._probe(trial, program)
 
