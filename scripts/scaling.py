@@ -97,10 +97,14 @@ def at_scale(data, work, make, times):
     label = f"{make.__name__} × {times}"
     os.environ["CODEGEN_RERANK_CACHE"] = str(work / f"cache for {label}")
     samples, benchmark = make(data, work, times)
-    run, rerankers = work / label, "ucs,ucs-ranked,fused-text"
+    run = work / label
     figures = [
-        timed("evaluate", samples, "-b", benchmark, "--out", run, "--rerankers", rerankers),
+        timed("evaluate", samples, "-b", benchmark, "--out", run),
+        timed("rerank", samples, "-b", benchmark),
         timed("compare", run, run),
+        timed("leaderboard", run),
+        timed("explain", run, 0 if make is many_tasks else "HumanEval/0"),
+        timed("export", run, "--format", "dpo", "--out", work / f"{label}.jsonl"),
         timed("report", run),
     ]
     cells = (f"{seconds:.1f} s, {memory} MiB" for seconds, memory in figures)
@@ -129,7 +133,8 @@ def main(data, only_quick):
             return
         makers = (many_tasks, many_samples)
         rows = [at_scale(data, work, make, times) for make in makers for times in (1, 10)]
-        print_table(["input", "evaluate", "compare", "report", "opening it"], rows)
+        commands = ["evaluate", "rerank", "compare", "leaderboard", "explain", "export", "report"]
+        print_table(["input", *commands, "opening it"], rows)
 
 
 if __name__ == "__main__":
