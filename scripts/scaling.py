@@ -17,13 +17,22 @@ from pools import parser, print_table, write_rows
 from codegen_rerank import Sandbox, SandboxSettings, load_benchmark, rerank
 
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+_TIMER = """
+import resource, subprocess, sys, time
+start = time.monotonic()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def timed(*arguments):
-    start = time.monotonic()
+    """Seconds, and the peak MiB of the command's largest process."""
     command = [sys.executable, "-m", "codegen_rerank", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.monotonic() - start, usage.ru_maxrss >> 10
+    done = subprocess.run([sys.executable, "-c", _TIMER, *command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    seconds, kibibytes = done.stdout.split()
+    return float(seconds), int(kibibytes) >> 10
 
 
 def best_of_ten(data):

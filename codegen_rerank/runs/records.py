@@ -179,7 +179,9 @@ class TaskRow(Struct, kw_only=True, omit_defaults=True):
         return (self.rerankers[reranker] if reranker else self.metrics)[metric.key]
 
 
-class ResultRow(Struct, kw_only=True, omit_defaults=True):
+# Readers hold one of these and of the next for each sample. They form no cycles, and the garbage
+# collector's visits would take a third of a large report's time.
+class ResultRow(Struct, kw_only=True, omit_defaults=True, gc=False):
     task_id: str
     sample: int
     passed: bool | None = None
@@ -198,7 +200,7 @@ class ResultRow(Struct, kw_only=True, omit_defaults=True):
         return self.status or ", ".join(f"{name} {x:.1f}" for name, x in self.metrics.items())
 
 
-class StoredSample(Struct):
+class StoredSample(Struct, gc=False):
     result: ResultRow
     text: str  # the raw reply
     program: str  # what was judged
