@@ -16,7 +16,6 @@ from pools import parser, print_table, write_rows
 
 from codegen_rerank import Sandbox, SandboxSettings, load_benchmark, rerank
 
-
 # A child's peak memory starts from its parent's, so a small process stands between.
 _TIMER = """
 import resource, subprocess, sys, time

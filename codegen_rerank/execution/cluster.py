@@ -2,12 +2,14 @@
 
 import functools
 import os
+import threading
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
 from ..support.errors import Error, RunError, import_extra
 from ..support.files import digest_of
+from ..support.parallel import stop_if_abandoned
 from ..support.records import Row
 from .crew import Crew
 from .settings import SandboxSettings
@@ -40,13 +42,23 @@ class Cluster:
             self._identity[0], kind=f"{self._identity[0].kind} on Ray", identity=self._marks
         )
         self.size = settings.workers or int(sum(node["Resources"]["CPU"] for node in nodes))
+        # Ray would queue further jobs at one node, perhaps behind a slow program.
+        self._room = threading.Semaphore(self.size)
         self._task = ray.remote(max_retries=_RETRIES, retry_exceptions=[RunError])(_run)
 
     def submit(self, suite: Row, programs: list[str]) -> Future[JobReply]:
-        reference = self._task.remote(self._settings, self._identity, suite, programs)
+        """Waits until a CPU is free."""
+        while not self._room.acquire(timeout=0.1):
+            stop_if_abandoned()
+        try:
+            reference = self._task.remote(self._settings, self._identity, suite, programs)
+        except BaseException:
+            self._room.release()
+            raise
         outcome = self._running[reference] = Future()
 
         def settle(done: Future[JobReply]) -> None:
+            self._room.release()
             self._running.pop(reference, None)
             if not outcome.set_running_or_notify_cancel():
                 return
