@@ -180,7 +180,7 @@ def test_tokens_are_cut_where_the_text_is():
     ]
     sample = Sample("t", "".join(tokens), tokens=tokens, logprobs=[-i for i in range(len(tokens))])
     problem = Problem("t", "Return 1.", "program", "f")
-    attempts = Attempts(problem, [sample], [extract(problem, sample)])
+    attempts = Attempts(problem, [sample], [extract(problem, sample)], {})
     (candidate,) = make_pool(attempts, Supply([problem], [sample]), [])[0].candidates
     assert candidate.code == "".join(candidate.tokens) == "def f(): return 1\n"
     assert list(candidate.logprobs) == [-5, -6, -7, -8, -9, -10]
