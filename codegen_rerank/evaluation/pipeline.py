@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..execution.sandbox import Sandbox, opened, raise_for
+from ..execution.sandbox import Sandbox, opened
 from ..execution.settings import SandboxSettings, usable_cores
 from ..execution.vetting import Vetted
 from ..rerankers.registry import RerankerError
@@ -63,8 +63,7 @@ def evaluate(
             opened(sandbox) if plan.judged else contextlib.nullcontext() as running,
         ):
             if running and not vetted:
-                vetted = running.vet(plan.tasks, plan.limits)
-                raise_for({task: own.error for task, own in vetted.items() if own.error})
+                vetted = running.vet_or_raise(plan.tasks, plan.limits)
             done = stages.finish(running, vetted)
         score_heavily(plan, done)
         environment = running.environment if running else None

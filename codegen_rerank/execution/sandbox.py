@@ -104,9 +104,13 @@ class Sandbox:
         """
         check_time_limit(time_limit)
         limits = Limits(time_limit, all_tests)
-        vetted = self.vet([task for task, _ in programs], limits)
-        raise_for({task: own.error for task, own in vetted.items() if own.error})
+        vetted = self.vet_or_raise([task for task, _ in programs], limits)
         return self.verdicts(programs, vetted, limits)
+
+    def vet_or_raise(self, tasks: Iterable[Task], limits: Limits) -> dict[Task, Vetted]:
+        vetted = self.vet(tasks, limits)
+        raise_for({task: own.error for task, own in vetted.items() if own.error})
+        return vetted
 
     def verdicts(
         self, programs: Sequence[tuple[Task, str]], vetted: Mapping[Task, Vetted], limits: Limits

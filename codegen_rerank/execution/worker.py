@@ -128,8 +128,8 @@ class Worker:
         if blob := suite.get("blob"):
             self._hand_over(blob)
             suite, seconds = suite | {"blob": blob.key}, 100 * seconds  # which is for each test
-        # The time-out is far past any limit. It is for a frozen worker, not for a busy machine.
         job = [suite.pop("trusted"), suite, programs]  # the worker looks at how its JSON starts
+        # The time-out is far past any limit. It is for a frozen worker, not for a busy machine.
         return msgspec.convert(self._ask(job, 300 + 50 * seconds), JobReply)
 
     def _hand_over(self, blob: Blob) -> None:
