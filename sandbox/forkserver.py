@@ -12,6 +12,7 @@ import signal
 import socket
 import struct
 import sys
+import threading
 from typing import NoReturn
 
 from . import candidate, confine, family, scratch, seccomp
@@ -66,6 +67,9 @@ def serve(control: socket.socket, memory: int, policy: str, modules: list[str]) 
     if policy == seccomp.PROCESSES:
         confine.adopt_orphans()
     _load([*_COMMON_MODULES, *modules])
+    if policy != seccomp.PROCESSES and "multiprocessing.context" in sys.modules:
+        # Its ThreadPool asks for locks in shared memory. One process needs only those of threads.
+        sys.modules["multiprocessing.context"].BaseContext.Lock = staticmethod(threading.Lock)
     confine.set_limit(resource.RLIMIT_NOFILE, _MAX_FILES[policy])
     untrusted = None if policy == seccomp.PROCESSES else confine.Filter(seccomp.untrusted_filter())
     gc.freeze()  # or each child's first collection would copy every page

@@ -21,6 +21,7 @@ _BY_MENTION = {
     b"sklearn": _EVERYTHING,
     b"sympy": ["sympy"],
     b"pytest": ["pytest"],
+    b"multiprocessing": ["multiprocessing.pool"],
 }
 
 
