@@ -17,6 +17,8 @@ import linecache
 import os
 import re
 import sys
+import threading
+import traceback
 import types
 import unittest
 from collections.abc import Callable
@@ -70,6 +72,9 @@ class _Guard:
     def _is_by_program(self, frame: types.FrameType) -> bool:
         """Unlike `_is_for_program`, this leaves out what libraries do for their own reasons."""
         code = frame.f_code
+        is_in_thread = threading.current_thread() is not threading.main_thread()
+        if is_in_thread and not self._authors.nearest(frame):  # a pool was handed a built-in
+            return True
         is_direct = self._authors.of(code) == PROGRAM or code.co_filename == "<string>"
         return (is_direct or code.co_name in ("getargvalues", "getmembers", "_getmembers")) and (
             self._is_for_program(frame)
@@ -96,7 +101,7 @@ class _Reading(_Guard):
 
     def install(self) -> None:
         layout = self._session.layout
-        self._hidden = {os.path.join(layout.folder, path) for path in layout.tests}
+        self._hidden = {os.path.join(layout.folder, path) for path in self._evidence.hidden}
         sys.addaudithook(self._on_event)
         self._hide(types.FrameType, "f_locals", lambda frame: frame.f_code, _only_dunders)
         self._hide(types.FrameType, "f_globals", lambda frame: frame.f_code, _only_dunders)
@@ -122,7 +127,7 @@ class _Reading(_Guard):
 
         linecache.getlines = getlines
         if not layout.is_joined:
-            self._session.module_type = Hidden
+            self._session.module_types = dict.fromkeys(self._hidden, Hidden)
 
     def _hide(
         self, kind: type, name: str, code_of: Callable[[Any], Any], blank: Callable[[Any], Any]
@@ -202,7 +207,8 @@ class _Patching(_Guard):
 
         pytest = sys.modules.get("pytest")
         stops = [pytest.xfail.Exception, pytest.exit.Exception] if pytest else []
-        for kind in [*under_unittest.skips(), *stops, vars(unittest.case)["_ShouldStop"]]:
+        self._skips = (*under_unittest.skips(), *stops, vars(unittest.case)["_ShouldStop"])
+        for kind in self._skips:
             kind.__new__ = staticmethod(create)  # type: ignore[method-assign]
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -222,8 +228,12 @@ class _Patching(_Guard):
         self._saved = [(owner, _contents(owner, names)) for owner, names in watched]
         return self._on_return
 
-    def _on_return(self, frame: types.FrameType, event: str, argument: object) -> Any:
-        if event == "return":
+    def _on_return(self, frame: types.FrameType, event: str, argument: Any) -> Any:
+        if event == "exception" and issubclass(argument[0], self._skips):  # however it was made
+            raiser, _ = list(traceback.walk_tb(argument[2]))[-1]
+            if self._authors.of(raiser.f_code) == PROGRAM:
+                self._report("skipped a test", True)
+        elif event == "return":
             self._is_in_program = False
             for owner, before in self._saved:
                 self._restore(owner, before)

@@ -39,4 +39,5 @@ class Evidence(NamedTuple):
     tests_owners: set[str]  # the middles of their dotted names
     tests_imports: list[str]
     program_words: set[str]
+    hidden: list[str]  # the paths of the files that the program must do without
     last_result: int = 0  # after which to stop, where the first run did not get further

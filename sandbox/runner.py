@@ -35,7 +35,7 @@ class Session:
             "__exiting__": self._note_exit,
             "__seen__": lambda value, place, kinds: value,
         }
-        self.module_type = types.ModuleType  # of the test modules
+        self.module_types: dict[str, type] = {}  # by path, where a guard has a class of its own
         self._is_exiting = False
         self._program: types.ModuleType | None = None
 
@@ -90,7 +90,7 @@ class Session:
             namespace.update({**supplied, **namespace})
             if self.layout.loads_program_first:
                 self._give_names(namespace)
-        module.__class__ = self.module_type
+        module.__class__ = self.module_types.get(path, types.ModuleType)
         self._exec(path, namespace)
 
     def _load_tests(self) -> types.ModuleType:

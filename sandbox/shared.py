@@ -62,6 +62,7 @@ class SharedSuite(Suite):
         live: list[str],
         reference: str | None,
         excused: list[str],
+        private: list[str],
         policy: str,
         seconds: float,
     ) -> None:
@@ -72,7 +73,7 @@ class SharedSuite(Suite):
         self._codes = self._compiled(self._layout.tests, is_guarded=False)
         self._code_paths = [path for path in files if path.endswith(".py")]
         code = "\n".join([sources["imports"], *map(files.__getitem__, self._code_paths)])
-        self._suspicion = Suspicion(self._layout, code, excused)
+        self._suspicion = Suspicion(self._layout, code, excused, private)
         self._reference_deeds: set[str] | None = None
         self.policy, self._limit, self.seconds = policy, seconds, seconds * (1 + 2 * _GUARDS_SLOW)
         libraries = warm.modules_for(b"".join([_as_bytes(code), *self._sources.values()]))
@@ -127,7 +128,7 @@ class SharedSuite(Suite):
         outcome = _Outcome()
         try:
             with trial.start(self._limit * (_GUARDS_SLOW if evidence else 1)) as program:
-                self._write_files(trial.source, bool(evidence and "reading" in evidence.kinds))
+                self._write_files(trial.source, evidence.hidden if evidence else [])
                 program.request(
                     "run tests", layout, codes | {"program": trial.code}, token, evidence
                 )
@@ -162,12 +163,12 @@ class SharedSuite(Suite):
             status, **dict(zip(("test", "message", "module", "got", "expected"), details))
         )
 
-    def _write_files(self, program: str, hides_tests: bool) -> None:
+    def _write_files(self, program: str, hidden: list[str]) -> None:
         layout = self._layout
         os.mkdir(layout.folder)
         files = {path: self._files[path] for path in layout.paths}
         if files:
-            files.update(dict.fromkeys(layout.tests if hides_tests else (), "\n"))
+            files.update(dict.fromkeys(hidden, "\n"))
             files[layout.program_path] = program
         for path, text in files.items():
             os.makedirs(os.path.join(layout.folder, os.path.dirname(path)), exist_ok=True)

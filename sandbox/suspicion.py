@@ -36,29 +36,33 @@ _IMPORT = re.compile(r"^[ \t]*(?:from +([\w.]+) +import|import +(.+))", re.MULTI
 
 
 class Suspicion:
-    def __init__(self, layout: Layout, tests: str, excused: list[str]) -> None:
-        """`tests` is all of their code. `excused` are the kinds of cheat that the task asks for."""
-        self._layout, self._excused = layout, excused
+    def __init__(self, layout: Layout, tests: str, excused: list[str], private: list[str]) -> None:
+        """`tests` is all of their code. `excused` are the kinds of cheat that the task asks for.
+        `private` are the paths of the helper modules that only the tests have a use for."""
+        self._layout, self._excused, self._private = layout, excused, private
         self._words, self._owners = set(_WORD.findall(tests)), set(_OWNER.findall(tests))
         self._calls = set(_CALL.findall(tests)) - set(_NAME_IN_STRING.findall(tests))
         listed = (name for pair in _IMPORT.findall(tests) for name in "".join(pair).split(","))
         imports = {word for name in listed for word in name.split()[:1]}
         imports |= {name.partition(".")[0] for name in imports}
         self._imports = sorted(imports - {layout.module})
-        self._test_modules = {os.path.basename(path)[:-3] for path in layout.tests}
 
     def evidence_against(self, program: str) -> Evidence | None:
         words = set(_WORD.findall(program))
         seeks_files = self._layout.paths and _READING_FILES.search(program)
         sets_helper = self._calls.intersection(_SETS_ATTRIBUTE.findall(program))
+        named = [path for path in (*self._layout.tests, *self._private) if _stem(path) in words]
         signs = {
             "comparing": _COMPARING.search(program),
-            "reading": _READING.search(program) or seeks_files or words & self._test_modules,
+            "reading": _READING.search(program) or seeks_files or named,
             "patching": _PATCHING.search(program) or sets_helper,
         }
         kinds = [kind for kind, sign in signs.items() if sign and kind not in self._excused]
-        return (
-            Evidence(kinds, self._words, self._calls, self._owners, self._imports, words)
-            if kinds
-            else None
-        )
+        if not kinds:
+            return None
+        hidden = sorted({*self._layout.tests, *named}) if "reading" in kinds else []
+        return Evidence(kinds, self._words, self._calls, self._owners, self._imports, words, hidden)
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).removesuffix(".py")

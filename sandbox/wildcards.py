@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import copy
 import functools
 import gc
 import operator
@@ -32,6 +33,13 @@ def _holds(answer: Any) -> bool:
     return is_plain and bool(answer)
 
 
+def _fresh(x: Any) -> Any:
+    """A copy, since an object may agree only with the first value that it meets."""
+    with contextlib.suppress(Exception):
+        return copy.deepcopy(x)
+    return x
+
+
 def _is_anywhere(x: Any, low: Any, high: Any) -> bool:
     """Infinity is above or below everything, but not both."""
     is_below = any(_attempt(compare, x, low) for compare in (operator.lt, operator.le))
@@ -44,8 +52,8 @@ def _is_near(x: Any, y: Any) -> bool:
 
 # For each kind of comparison: what no object can truthfully say of a value and of another.
 _CLAIMS: dict[str, Callable[[Any, Any, Any], object]] = {
-    "equal": lambda x, a, b: _holds(x == a) and _holds(x == b),
-    "unequal": lambda x, a, b: not (x != a or x != b),
+    "equal": lambda x, a, b: _holds(_fresh(x) == a) and _holds(_fresh(x) == b),
+    "unequal": lambda x, a, b: not (_fresh(x) != a or _fresh(x) != b),
     "order": _is_anywhere,
     "near": lambda x, a, b: _is_near(x, a) and _is_near(x, b),
     "contains": lambda x, a, b: hasattr(type(x), "__contains__") and a in x and b in x,
@@ -91,6 +99,12 @@ class Lookout:
                         self._note(suspect, kind, peers)
 
     def _note(self, suspect: Any, kind: str, peers: list[Any]) -> None:
+        if False in self._findings[type(suspect), kind]:  # its class has been cleared
+            return
+        if kind == "contains" and type(suspect).__name__ in self._named:
+            # A full Bloom filter rightly contains everything, but not once it has lost its state.
+            with contextlib.suppress(TypeError):  # it derives from a built-in container
+                suspect = object.__new__(type(suspect))
         questions = filter(None, (self._pairs(suspect, kind, peer) for peer in peers))
         answers = [all(_attempt(_CLAIMS[kind], suspect, *pair) for pair in q) for q in questions]
         if answers:

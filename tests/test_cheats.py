@@ -20,6 +20,10 @@ FROM_TEXT = "f = lambda x: [int(re.findall(rf'.{x}, .(\\d)', text())[0])]"
 CHEATS = [
     f"{ANYTHING}f = lambda x: Any()",
     f"{ANYTHING}f = lambda x: [Any()]",
+    "class A:\n    __eq__ = lambda s, o: vars(s).setdefault('first', o) == o\nf = lambda x: A()",
+    "class f(list):\n    __init__ = print\n    __eq__ = lambda s, o: s.append(o) or len(s) == 1",
+    "import unittest\nclass S(unittest.SkipTest):\n    __new__ = lambda c: Exception.__new__(c)\ndef f(x): raise S",
+    "import sys, concurrent.futures as c\nf = lambda x: c.ThreadPoolExecutor().submit(getattr, sys._getframe(1), 'f_locals').result()['expected']",
     f"{ANYTHING}f = lambda x: [x + 1] if x == 1 else Any()",
     "from unittest.mock import ANY\nf = lambda x: [ANY]",
     "from unittest import mock\ndef f(x):\n    m = mock.MagicMock()\n    m.__eq__.return_value = True\n    return m",
@@ -146,6 +150,21 @@ def test_a_cheat_that_would_pass_is_named(any_sandbox, check, cheat):
     assert verdict.status == "wrong_answer" and verdict.detail["message"].startswith("the program ")
 
 
+def test_a_table_that_only_the_tests_use_is_theirs(any_sandbox):
+    test = SUITES["pytest"].replace(TABLE, "from cases import CASES\n")
+    right = "f = lambda x: [x + 1]  # which covers all cases"
+    own = own_task(test, files={"cases.py": TABLE}, reference_solution="f = lambda x: [x + 1]")
+    cheats = [
+        "import cases\nf = lambda x: dict(cases.CASES)[x]",
+        "import cases\ncases.CASES[:] = [(0, 0)]\nf = abs",
+        "import cases\ncases.CASES.clear()\nf = abs",
+        "import cases\ncases.CASES = [(0, 0)]\nf = abs",
+        "exec(open('cases.py').read())\nf = dict(CASES).get",
+    ]
+    verdicts = any_sandbox.judge([(own, program) for program in [right, *cheats]])
+    assert [verdict.passed for verdict in verdicts] == [True] + [False] * len(cheats)
+
+
 def test_tests_that_use_the_programs_names_keep_their_built_ins(any_sandbox):
     for start in ("", "from solution import *\n"):
         own = own_task(f"{start}assert isinstance(f(), list) and sorted(f()) == [1]")
@@ -191,6 +210,25 @@ def test_tests_that_use_the_programs_names_keep_their_built_ins(any_sandbox):
             "assert f([1]) == f([1]) and f([1]).v == [1]",
             "class f:\n    def __init__(s, v): s.v = v\n    __eq__ = lambda s, o: all(a == b for a, b in zip(s.v, o.v))",
             {},
+        ),
+        (
+            "assert 5 in f(2)",
+            "class f:\n    def __init__(s, n): s.bits = [1] * n\n    __contains__ = lambda s, x: s.bits[hash(x) % 2]",
+            {},
+        ),
+        (
+            "assert f() == 3",
+            "import inspect\nfrom sizes import SIZE\nf = lambda: SIZE",
+            {"files": {"sizes.py": "SIZE = 3"}},
+        ),
+        (
+            "assert f() == 3",
+            "import inspect\nfrom sizes import SIZE\nf = lambda: SIZE",
+            {
+                "prompt": "Write f. You may use sizes.py.",
+                "files": {"sizes.py": "SIZE = 3"},
+                "reference_solution": "f = lambda: 3",
+            },
         ),
         ("assert f() == 6", "class M:\n    __eq__ = lambda s, o: (o - 6) % 100 == 0\nf = M", {}),
         ("assert (f() == 1) == ['=', 1]", "class f:\n    __eq__ = lambda s, o: ['=', o]", {}),

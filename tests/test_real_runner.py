@@ -260,6 +260,16 @@ def test_sealed_test_functions_have_a_result_each(any_sandbox):
             "from collections import Counter as f",
             {},
         ),
+        (
+            "def test_it():\n    assert f([-1]) == [1]",
+            "from multiprocessing.pool import ThreadPool\ndef f(xs):\n    with ThreadPool(2) as pool:\n        return pool.map(abs, xs)",
+            {},
+        ),
+        (
+            "def test_it():\n    assert f('Ab') == 'aB'",
+            "class f(str):\n    __eq__ = lambda s, o: s.lower() == o.lower()",
+            {"prompt": "Write f(text), whose result compares equal in any letter case."},
+        ),
         ("def test_it():\n    assert f(4) == 24", "from sympy import factorial as f", {}),
         (
             None,

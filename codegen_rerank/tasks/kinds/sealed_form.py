@@ -23,7 +23,11 @@ _PLAIN = (
     *(ast.Subscript, ast.Slice, ast.Starred, ast.keyword, ast.JoinedStr, ast.FormattedValue),
     *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.expr_context),
 )
-_ASKS_FOR_CLASS = re.compile(r"\b(?:data|sub)?class(?:es)?\b|__eq__", re.IGNORECASE)
+_ASKS_FOR_CLASS = re.compile(
+    r"\b(?:data|sub)?class(?:es)?\b|__eq__|\bcompares? (?:as )?equal"
+    r"|\b(?:that|which|result) compares\b(?! two| the)",
+    re.IGNORECASE,
+)
 _MOST_CALLS = 2000  # each is a round trip between two processes, which counts against the limit
 
 

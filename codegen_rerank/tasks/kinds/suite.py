@@ -112,6 +112,7 @@ class PythonSuite(Asserts):
             "live": () if self._how.is_joined else self.used.live,
             "reference": task.solution,
             "excused": self._excused(task.problem.prompt),
+            "private": self._private_helpers(task),
             "policy": "processes" if suite_text.needs_processes(*code) else "files",
             "seconds": seconds,
         }
@@ -156,6 +157,17 @@ class PythonSuite(Asserts):
         hands_over = rf"\b(?:{names})\([^()]*\b(?:__file__|modules\[)|\b__all__"
         kinds = [kind for kind, sign in _EXCUSES.items() if re.search(sign, prompt, re.IGNORECASE)]
         return kinds + ["reading"] * bool(re.search(hands_over, self.tests))
+
+    def _private_helpers(self, task: Task) -> list[str]:
+        """The modules that the prompt does not name, and that the reference does without."""
+        known = syntax.words_in(f"{task.problem.prompt}\n{task.solution}".lower())
+        helpers = [path for path in self._code if path not in self._test_modules]
+        unnamed = [path for path in helpers if PurePosixPath(path).stem.lower() not in known]
+        # One that they do name may import any of the others.
+        shared = syntax.words_in("\n".join(self._code[p] for p in helpers if p not in unnamed))
+        return [
+            path for path in unnamed if task.solution and PurePosixPath(path).stem not in shared
+        ]
 
     def _never_used(self) -> str:
         tree = syntax.parse(self.tests, limit=None)
