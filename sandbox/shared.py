@@ -186,11 +186,17 @@ class SharedSuite(Suite):
     def _compiled(self, paths: list[str], is_guarded: bool) -> dict[str, bytes]:
         layout, codes = self._layout, {}
         for path in paths:
-            tree = ast.parse(self._files[path].removeprefix("\ufeff"), path)
+            is_main = path == layout.tests[0]  # it is text, where the others are a file's bytes
+            tree = ast.parse(
+                self._files[path].removeprefix("\ufeff")
+                if is_main
+                else _as_bytes(self._files[path]),
+                path,
+            )
             if path in layout.tests:
-                asserts = instrument.Asserts(is_numbering=path == layout.tests[0])
+                asserts = instrument.Asserts(is_numbering=is_main)
                 tree = instrument.Names(layout.module, self._live).visit(asserts.visit(tree))
-                if path == layout.tests[0]:
+                if is_main:
                     self._asserts = len(asserts.found)
             if is_guarded:
                 tree = instrument.Operands(path).visit(tree)

@@ -325,6 +325,20 @@ def test_a_name_that_the_program_lacks_is_its_own_status(any_sandbox):
         )
 
 
+def test_a_python_file_may_declare_its_encoding(tmp_path, sandbox):
+    files = {
+        "test.py": "from solution import f\ndef test_it(word):\n    assert f() == word == 'café'",
+        "conftest.py": "import pytest\n@pytest.fixture\ndef word():\n    return 'café'",
+    }
+    (folder := tmp_path / "word").mkdir()
+    (folder / "prompt.md").write_text("Write f().")
+    for name, code in files.items():
+        (folder / name).write_text(f"# coding: latin-1\n{code}", encoding="latin-1")
+    (own,) = load_benchmark(tmp_path).tasks.values()
+    verdicts = sandbox.judge([(own, f"f = lambda: {word!r}") for word in ("café", "cafe")])
+    assert [verdict.passed for verdict in verdicts] == [True, False]
+
+
 def test_a_folder_brings_its_helpers_and_its_bytes(tmp_path, sandbox):
     data = b"\xef\xbb\xbf\xff\x00\r\n"
     files = {

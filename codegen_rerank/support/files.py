@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import tokenize
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,14 +22,19 @@ def reading(path: Path) -> Iterator[None]:
     """Turns what can go wrong with a user's file into a short error."""
     try:
         yield
-    except UnicodeDecodeError:
+    except (UnicodeDecodeError, SyntaxError):  # the second is how `tokenize` says so
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', '') or error}") from None
 
 
 def read_text(path: Path, limit: int = 1 << 20) -> str:
-    with reading(path), path.open(encoding="utf-8-sig") as file:
+    """A Python file may declare its own encoding."""
+    is_python = path.suffix.lower() == ".py"
+    with (
+        reading(path),
+        tokenize.open(path) if is_python else path.open(encoding="utf-8-sig") as file,
+    ):
         text = file.read(limit + 1)
     if len(text) > limit:
         raise InputError(f"{path} is over the limit of {limit:,} characters")

@@ -1,5 +1,7 @@
 """A row's `module` and `files`: what the program is called, and what lies beside its tests."""
 
+import contextlib
+import importlib.util
 import keyword
 import re
 from pathlib import PurePosixPath
@@ -69,7 +71,9 @@ def _parents(path: str) -> list[PurePosixPath]:
 
 def code_of(text: str) -> str:
     """A Python file's text, as the interpreter reads it."""
-    return text.removeprefix("\ufeff")
+    with contextlib.suppress(SyntaxError, UnicodeError):  # data may be named like code
+        return importlib.util.decode_source(text.encode("utf-8", "surrogateescape"))
+    return text
 
 
 def is_named_like_tests(path: str) -> bool:
