@@ -57,6 +57,8 @@ def test_a_tools_response_is_never_the_answer(start, end):
         f"<|channel|>analysis<|message|>Run.<|end|><|start|>assistant to=python<|message|>1<|call|><|start|>python to=assistant<|channel|>analysis<|message|>{fenced(WRONG)}<|end|><|start|>assistant<|channel|>final<|message|>{RIGHT}<|return|>",
         f"analysisLook.assistantcommentary to=functions.find json{{}}functions.find to=assistantcommentary{fenced(WRONG)}assistantfinal{RIGHT}",
         f"final{RIGHT}",
+        f"<|channel|>analysis<|message|>{fenced(WRONG)}<|end|><|start|>assistant<|channel|>commentary<|message|>{fenced(RIGHT)}<|end|>",
+        f"My first try, <b>zero</b> or <s>0</s>, was wrong.{fenced(RIGHT)}",
         f" to=self<|message|>{fenced(WRONG)}<|eom|><|start|>assistant to=user<|message|>{RIGHT}<|eot|>",
         f"<think>Sum the players' scores.</think>Here are the players' scores:\n{RIGHT}",
         f'<|tool_response>response:run{{value:<|"|>a\nb<|"|>}}<tool_response|>{RIGHT}',

@@ -40,7 +40,13 @@ FAMILIES = {
         ends=("<|return|>", "<|call|>", "<|end|>"),
         headers=("<|start|>assistant",),
         reasoning=(
-            ("<|channel|>analysis<|message|>", Pattern(r"<\|channel\|>final.{0,40}?<\|message\|>")),
+            (
+                "<|channel|>analysis<|message|>",
+                # Commentary that is addressed to no tool is shown to the user.
+                Pattern(
+                    r"(?:<\|channel\|>final.{0,40}?|assistant<\|channel\|>commentary)<\|message\|>"
+                ),
+            ),
         ),
         responses=((Pattern(r"<\|start\|>[\w.]+ to=assistant"), "<|end|>"),),
     ),

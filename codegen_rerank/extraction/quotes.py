@@ -41,6 +41,8 @@ class Quotes:
             and _SENTENCE_GOES_ON.match(after)
         ):
             return True
+        if marker[0] == "</s>" and re.search(r"\w <s>", before):  # HTML's struck-out text
+            return True
         line = (before + marker[0] + after).replace(_GEMMA_QUOTE, " " * len(_GEMMA_QUOTE))
         literals = (literal.span() for literal in _LITERAL.finditer(line))
         return any(first < len(before) < last for first, last in literals) or self._is_in_code(
