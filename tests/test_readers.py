@@ -98,6 +98,14 @@ def test_inspects_bare_numbers_are_bigcodebenchs_tasks(tmp_path, benchmark):
     assert list(load_samples(tmp_path / "log.json", renamed).by_task["BigCodeBench/7"]) == [0, 1, 2]
 
 
+@pytest.mark.parametrize(("settings", "warns"), [({}, True), ({"version": "v0.1.4"}, False)])
+def test_a_log_of_another_bigcodebench_is_named(tmp_path, benchmark, caplog, settings, warns):
+    about = {"task": "bigcodebench", "task_args": settings}
+    (tmp_path / "log.json").write_text(json.dumps(json.loads(FORMATS["Inspect"]) | {"eval": about}))
+    load_samples(tmp_path / "log.json", replace(benchmark, about={"version": "v0.1.4"}))
+    assert ("BigCodeBench v0.1.2" in caplog.text) == warns
+
+
 @pytest.mark.parametrize("limit", [float("inf"), float("nan"), -1, "3 bytes"])
 def test_a_time_limit_that_is_no_time_is_refused(tmp_path, limit):
     rows = [row | {"time_limit": limit} for row in read(problems(tmp_path / "p.jsonl"))]

@@ -10,6 +10,7 @@ from typing import Any
 from ..support.errors import InputError
 from ..support.files import natural_order, reading
 from ..support.records import MAX_FILE_BYTES, MAX_VALUE_CHARACTERS, Record, parse_json
+from ..support.terminal import log as logger
 from ..tasks.benchmarks import Benchmark
 
 # Inspect's tasks whose problems are those of a published benchmark, and which of ours hold them.
@@ -18,6 +19,7 @@ _TASKS = {
     "mbpp": ("mbpp-sanitized", "mbpp-plus"),  # it takes the sanitized set, whose tests differ
     "bigcodebench": ("bigcodebench", "bigcodebench-hard"),
 }
+_INSPECTS_BIGCODEBENCH = "v0.1.2"  # the version that it takes by default
 
 
 def read_json_log(log: Record, benchmark: Benchmark | None) -> Iterator[Record]:
@@ -62,6 +64,14 @@ def _checked_task(log: Record, benchmark: Benchmark | None) -> str:
             f"this is a log of Inspect's {task} task, whose problems are those of "
             f"{_TASKS[task][0]} and not {benchmark.name}. Use -b {_TASKS[task][0]}."
         )
+    if task == "bigcodebench" and benchmark and (ours := benchmark.about.get("version")):
+        settings = Record.of(log.where, log.get("eval", dict)).get("task_args", dict, default={})
+        if (theirs := settings.get("version", _INSPECTS_BIGCODEBENCH)) != ours:
+            logger.warning(
+                "The log's replies are to BigCodeBench %s, and are judged by the tests of %s. "
+                "Some tasks differ. Give Inspect `-T version=%s` to sample the same ones.",
+                *(theirs, ours, ours),
+            )
     return task
 
 
