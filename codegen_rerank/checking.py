@@ -20,6 +20,7 @@ from .support.parallel import thread_pool
 from .support.records import Record
 from .support.terminal import progress_bar
 from .tasks.benchmarks import load_benchmark
+from .tasks.folders import problem_folders
 from .tasks.kinds.contest import Contest
 from .tasks.mutants import mutants
 from .tasks.own_rows import Rows, rows_or_errors
@@ -141,7 +142,11 @@ def check_rows(
         )
     else:
         records = enumerate(rows_or_errors(source, row_by_row=True))
-        rows = (_read(record, number, columns or {}, split) for number, record in records)
+        folders = problem_folders(source) if isinstance(source, Path) and source.is_dir() else []
+        rows = (
+            _read(record, folders[number].name if folders else number, columns or {}, split)
+            for number, record in records
+        )
     batches = iter(lambda: list(itertools.islice(rows, _BATCH)), [])
     first, pending = next(batches, []), collections.deque[Future[list[RowCheck]]]()
     with Sandbox(settings, in_background=True) as running, thread_pool(_BATCHES_AT_ONCE) as threads:
@@ -172,7 +177,9 @@ class _Row:
     gold: tuple[str, ...] = ()  # answers to try, if the task has no reference
 
 
-def _read(record: Record | InputError, number: int, columns: Columns, split: str | None) -> _Row:
+def _read(
+    record: Record | InputError, number: int | str, columns: Columns, split: str | None
+) -> _Row:
     task_id, cause = str(number), "it cannot be read"
     try:
         if isinstance(record, InputError):

@@ -261,6 +261,5 @@ def compute_score(
     sandbox_settings = replace(SandboxSettings(sandbox, cache=False), **ours)
     with _first_use:
         reward = _shared(partial, time_limit, tuple((columns or {}).items()), sandbox_settings)
-    row = {name: [value] for name, value in verl_row(ground_truth, extra_info).items()}
-    row = {name: values for name, values in row.items() if name not in ("prompts", "completions")}
-    return reward(completions=[solution_str], **row)[0]
+    (outcome,) = reward.judge([verl_row(ground_truth, extra_info)], [solution_str])
+    return reward._reward(outcome)

@@ -28,6 +28,7 @@ class Leniency(NamedTuple):
     is_caseless: bool = False  # whether that holds for every word
     by_tokens: bool = False  # whether line breaks count only as space
     numbers_by_value: bool = True  # where there is no tolerance
+    results_as_printed: bool = False  # whether a function's result may be expected as its text
 
     def same_output(self, got: str, expected: str) -> bool:
         got, expected = got.strip(), expected.strip()
@@ -42,7 +43,8 @@ class Leniency(NamedTuple):
     def same_value(self, got: Any, expected: Any) -> bool:
         """`expected` has been through JSON, so it has no tuples, and its keys are text."""
         with contextlib.suppress(Exception):  # an answer that cannot be compared is wrong
-            return self._same_value(got, expected)
+            is_printed = self.results_as_printed and str(got) == expected
+            return is_printed or self._same_value(got, expected)
         return False
 
     def _same_line(self, got: str, expected: str) -> bool:

@@ -14,7 +14,7 @@ from . import answers, checkers
 from .process import Failed, Overran
 from .remote import Program
 from .rendering import clip, render, show
-from .tables import Table, arguments_in
+from .tables import Table, arguments_in, with_plain_newlines
 from .trial import Suite, Trial
 
 _SLICE = 0.1  # seconds that each test gets before any gets its whole limit
@@ -198,7 +198,7 @@ class ContestProbes(_Contest):
         echo: bool,
         leniency: list[Any],
     ) -> None:
-        super().__init__(table, function, seconds, leniency)
+        super().__init__(with_plain_newlines(table), function, seconds, leniency)
         self._max_slow_calls, self._echo = max_slow_calls, echo
 
     def run(self, trial: Trial) -> None:

@@ -20,11 +20,17 @@ def read(data: bytes) -> Table:
     """Parts between NULs. Each is a JSON list of tests, or LiveCodeBench's encoding of one."""
     parts = (part if part.lstrip()[:1] in b"[" else _unpacked(part) for part in data.split(b"\0"))
     tests = [test for part in parts for test in json.loads(part or "[]")]
-    table = Table((test["input"], test["output"]) for test in tests)
-    table.has_calls = any(test.get("testtype") == "functional" for test in tests)
-    if not all(type(text) is str for test in table for text in test):
+    pairs = [(test["input"], test["output"]) for test in tests]
+    if not all(type(text) is str for pair in pairs for text in pair):
         raise ValueError("each test's input and output must be text")
+    table = with_plain_newlines(pairs)
+    table.has_calls = any(test.get("testtype") == "functional" for test in tests)
     return table
+
+
+def with_plain_newlines(pairs: list[tuple[str, str]]) -> Table:
+    """Tests that were saved on Windows would give `input()` a carriage return."""
+    return Table((given.replace("\r\n", "\n"), out.replace("\r\n", "\n")) for given, out in pairs)
 
 
 def arguments_in(text: str, integer_keys: list[list[int]]) -> list[Any]:

@@ -311,6 +311,7 @@ REFUSED = [
     ),
     (verl(CALLS), "a function that it does not name"),
     (verl(ARGUMENTS), "a function that it does not name"),
+    (verl({"inputs": [["aba"]], "outputs": [[True]]}), "a function that it does not name"),
     (verl({"inputs": ["1"], "outputs": ["1 " * 99 + "1..."]}), "cut off"),
     (verl({"inputs": ["1"], "outputs": ["YES\r\n" * 99 + "Y..."]}), "cut off"),
     (verl({"inputs": ["1"], "outputs": ["0.5 " * 99 + "0..."]}), "cut off"),
@@ -348,6 +349,18 @@ def script_checker(last_lines):
         (verl({"assert_case": ["assert gcd(4, 6) == 2"]}), "def gcd(a, b): return math.gcd(a, b)"),
         (SETS["Skywork-OR1"][0], "def double(self, x): return 2 * x"),
         (verl({"input": "[1, 2]", "output": "[2, 1]"}), "print(eval(input())[::-1])"),
+        (verl(ARGUMENTS, "Read n from standard input, and print twice that."), SCRIPT),
+        (
+            {"question": ASK, "input_output": {"inputs": ["ab\r\nc\r\n"], "outputs": ["2\r\n"]}},
+            "print(len(input()))",
+        ),
+        (
+            {
+                "prompt": ASK,
+                "verification_info": [{"fn_name": "double", "input": [3], "output": "6"}],
+            },
+            CALL,
+        ),
         (verl({"inputs": [["ab\r"]], "outputs": [["2"]]}), "print(len(input()))"),
         (
             verl({"inputs": [["3"]], "outputs": [["6"]]}, f"```\n{CALL}```\nRead n, and print it."),
@@ -383,6 +396,17 @@ def test_a_prompt_names_what_the_tests_call_and_shows_no_tests():
 def test_check_finds_a_row_that_verl_would_misread():
     row = verl({"inputs": [["a"]], "outputs": [["aa"]]}, "```python\ndef double(x):\n```")
     assert list(check([row]).causes) == ["compute_score cannot read it, as verl passes no prompt"]
+
+
+def test_a_gold_script_may_leave_by_return():
+    gold = "def twice(n):\n    return 2 * n\nprint(twice(int(input())))\nif True: return\nprint(0)"
+    found = check([{"question": ASK, "input_output": PAIRED, "solutions": [gold]}])
+    assert (found.sound, found.with_gold) == (1, 1)
+
+
+def test_check_names_a_folder_that_it_cannot_read(tmp_path):
+    (tmp_path / "empty").mkdir()
+    assert check(tmp_path).examples["it cannot be read"][0].task_id == "empty"
 
 
 def test_an_odd_row_or_completion_fails_no_other(reward):

@@ -4,6 +4,7 @@ import ast
 import builtins
 import contextlib
 import functools
+import importlib
 import os
 import re
 import symtable
@@ -242,3 +243,10 @@ def is_placeholder(node: ast.stmt) -> bool:
 def is_docstring(node: ast.AST) -> bool:
     """Or any other constant that stands alone, such as `...`."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+@functools.cache
+def star_imported(*standard_modules: str) -> dict[str, str]:
+    """The names that star imports from these would supply, each with the last module to do so."""
+    modules = map(importlib.import_module, standard_modules)
+    return {name: m.__name__ for m in modules for name in getattr(m, "__all__", dir(m))}

@@ -1,7 +1,6 @@
 """What the two kinds of contest problem share: rows in LiveCodeBench's fields or APPS's, and a
 table of inputs and outputs that only the judge reads."""
 
-import importlib
 import json
 import re
 import textwrap
@@ -41,8 +40,7 @@ class ContestStyle(Style):
 
     @lazy_property
     def given_names(self) -> frozenset[str]:  # type: ignore[override]
-        modules = map(importlib.import_module, _SUPPLIED.split())
-        return frozenset(_SUPPLIED.split()).union(*(getattr(m, "__all__", dir(m)) for m in modules))
+        return frozenset(_SUPPLIED.split()).union(syntax.star_imported(*_SUPPLIED.split()))
 
     def examples(self, problem: Problem) -> list[Case]:
         return list(problem.public_tests)

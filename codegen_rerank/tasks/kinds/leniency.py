@@ -50,6 +50,7 @@ class Leniency(NamedTuple):
     is_caseless: bool = False
     by_tokens: bool = False
     numbers_by_value: bool = True
+    results_as_printed: bool = False
 
     def under(self, grader: str) -> "Leniency":
         """With the rule of a data set's own grader added to what the statement allows."""
@@ -64,7 +65,7 @@ class Leniency(NamedTuple):
 
 GRADERS = {
     "lines": Leniency(),  # LiveCodeBench's
-    "text": Leniency(numbers_by_value=False),
+    "text": Leniency(numbers_by_value=False, results_as_printed=True),
     "codeforces": Leniency(any_case=("no", "yes"), by_tokens=True, numbers_by_value=False),
     "code-contests": Leniency(tolerance=1e-5, is_caseless=True, by_tokens=True),
 }

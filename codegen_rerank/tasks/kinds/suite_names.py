@@ -2,8 +2,6 @@
 
 import ast
 import datetime
-import functools
-import importlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -148,13 +146,8 @@ def _import_of(name: str, nodes: list[ast.AST], context: Context) -> str:
         return f"import {name}"
     if attributes and name in _ALIASES:
         return _ALIASES[name]
-    return f"from {_homes()[name]} import {name}" if name in _homes() else ""
-
-
-@functools.cache
-def _homes() -> dict[str, str]:
-    modules = map(importlib.import_module, _HOMES.split())
-    return {name: m.__name__ for m in modules for name in getattr(m, "__all__", dir(m))}
+    home = syntax.star_imported(*_HOMES.split()).get(name)
+    return f"from {home} import {name}" if home else ""
 
 
 def is_module_name(name: str) -> bool:

@@ -11,6 +11,7 @@ from ...support.records import Record, Row, key_of
 from ..columns import ID_KEYS, is_private, public_columns
 from ..kinds import KINDS
 from ..task import MAX_TIME_LIMIT
+from .gold import gold_answers
 from .layouts import LAYOUTS, Layout
 from .scripts import contest_columns, function_called, with_sections
 from .shapes import Refusal, Tests, check_language
@@ -19,7 +20,6 @@ from .values import decoded, first_at, is_blank, said_by, seconds_in, value_at
 
 Columns = Mapping[str, str]  # from our name for a column to its path in the row
 
-_MOST_GOLD = 3  # of a row's answers, which are tried until one passes
 # Our own optional columns, which a row of any layout may have.
 _KEPT = (
     *(*ID_KEYS, "starter_code", "checker", "checker_script", "tolerance", "grader", "input_file"),
@@ -48,20 +48,31 @@ def translated(record: Record, columns: Columns | None = None) -> Translated:
         ours, gold = _from_set(row, layout, mapped) if layout else (_from_ours(row), [])
     except Refusal as refusal:
         raise _explained(refusal, record) from None
-    secret = [path for name, path in (columns or {}).items() if is_private(name)]
-    if layout:
-        secret += [*layout.tests, *layout.gold, "editorial"]
-    holders = {key_of(path.partition(".")[0]) for path in secret} - mapped.keys()
-    for name in holders & public_columns(Record("", ours)).keys():
-        del ours[name]
-    limit = ours.get("time_limit")
-    if layout and isinstance(limit, float) and math.isnan(limit):  # as pandas writes a gap
-        ours["time_limit"] = None
-    elif limit is not None and not isinstance(limit, int | float):
-        seconds = seconds_in(limit)  # a set's own limits can be nonsense, such as "50000 bytes"
-        is_sound = seconds is not None and seconds <= MAX_TIME_LIMIT
-        ours["time_limit"] = seconds if is_sound else None if layout or is_blank(limit) else limit
+    ours = _without_secrets(ours, layout, columns or {})
+    if "time_limit" in ours:
+        ours["time_limit"] = _time_limit(ours["time_limit"], is_a_sets=bool(layout))
     return Translated(Record(record.where, ours), gold)
+
+
+def _without_secrets(row: Row, layout: Layout | None, columns: Columns) -> Row:
+    """The columns that tests and answers were taken from must not fill a prompt template."""
+    paths = [path for name, path in columns.items() if is_private(name)]
+    if layout:
+        paths += [*layout.tests, *layout.gold, "editorial"]
+    holders = {key_of(path.partition(".")[0]) for path in paths} - set(map(key_of, columns))
+    secret = holders & public_columns(Record("", row)).keys()
+    return {name: value for name, value in row.items() if name not in secret}
+
+
+def _time_limit(limit: Any, is_a_sets: bool) -> Any:
+    """A public set's limit may be NaN or nonsense, such as "50000 bytes", and is then ignored.
+    A user's own is left as it is, to be refused."""
+    if isinstance(limit, int | float):
+        return None if is_a_sets and math.isnan(limit) else limit
+    seconds = seconds_in(limit)
+    if seconds is not None and seconds <= MAX_TIME_LIMIT:
+        return seconds
+    return None if is_a_sets or is_blank(limit) else limit
 
 
 def _marks() -> set[str]:
@@ -142,7 +153,7 @@ def _from_set(row: Row, layout: Layout, mapped: Row) -> tuple[Row, list[str]]:
     else:
         ours |= contest_columns(row, tests, statement, layout.function)
         ours["grader"] = ours.get("grader") or layout.grader or None
-    gold = _gold(row, layout)
+    gold = gold_answers(row, layout)
     if layout.is_gold_sure and gold:
         ours["reference_solution"] = ours.get("reference_solution") or gold[0]
     return {"prompt": statement} | ours, gold
@@ -156,22 +167,6 @@ def _prompt(prompt: Any, row: Row) -> str:
             if syntax.definition_of(syntax.try_parse(syntax.closed(code)), entry_point):
                 return str(code)
     return text
-
-
-def _gold(row: Row, layout: Layout) -> list[str]:
-    found = first_at(row, layout.gold)
-    answers = decoded(found, "solutions") if str(found).lstrip().startswith("[") else found
-    answers = answers if isinstance(answers, list) else [answers]
-    if layout.gold_if:
-        path, wanted = layout.gold_if
-        answers = [a for a, value in zip(answers, value_at(row, path) or ()) if value == wanted]
-    texts = [answer for answer in answers if isinstance(answer, str) and answer.strip()]
-    return list(map(_unfenced, texts[:_MOST_GOLD]))
-
-
-def _unfenced(answer: str) -> str:
-    blocks = syntax.FENCED.findall(answer)
-    return max(blocks, key=len) if blocks and not syntax.parses(answer) else answer
 
 
 def _explained(refusal: Refusal, record: Record) -> Refusal:

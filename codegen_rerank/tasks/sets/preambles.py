@@ -1,8 +1,8 @@
 """What LeetCode puts before every answer, for rows that count on it and do not bring it."""
 
-import functools
-import importlib
 import re
+
+from ...support import syntax
 
 TYPING = "from typing import *\n"
 
@@ -60,11 +60,9 @@ class Solution:
 """
 
 
-@functools.cache
 def imported() -> set[str]:
     """The names that LeetCode's star imports supply."""
-    modules = map(importlib.import_module, re.findall(r"from (\w+) import \*", LEETCODE))
-    return {name for module in modules for name in getattr(module, "__all__", dir(module))}
+    return set(syntax.star_imported(*re.findall(r"from (\w+) import \*", LEETCODE)))
 
 
 def leetcode_without(called: set[str]) -> str:

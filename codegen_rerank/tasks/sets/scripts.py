@@ -1,7 +1,6 @@
 """Puts a data set's inputs and outputs into our columns for a contest problem."""
 
 import re
-from typing import Any
 
 from ...support import syntax
 from ...support.records import Row
@@ -33,10 +32,8 @@ def contest_columns(row: Row, tests: Tests, statement: str, names: tuple[str, ..
         _check_piped(tests, statement)
     if tests.packed:
         return {"private_test_cases": tests.packed, "metadata": {"func_name": function}}
-    inputs, outputs = tests.inputs, tests.outputs
-    if not function and "input_output" not in row:  # whose stored tables must stay as they are
-        inputs, outputs = (list(map(_with_plain_newlines, texts)) for texts in (inputs, outputs))
-    columns: Row = {"input_output": {"inputs": inputs, "outputs": outputs, "fn_name": function}}
+    table = {"inputs": tests.inputs, "outputs": tests.outputs, "fn_name": function}
+    columns: Row = {"input_output": table}
     if value_at(row, "input_mode") == "file":
         columns |= {"input_file": "input.txt", "output_file": "output.txt"}
     if script := value_at(row, "generated_checker"):
@@ -66,15 +63,9 @@ def with_sections(statement: str, row: Row) -> str:
             statement += f"\n\n{title}\n\n{text.strip()}"
             examples = value_at(row, "examples") if key == "output_format" else None
             for example in examples if isinstance(examples, list) else ():
-                shown = (_with_plain_newlines(example[k]).strip() for k in ("input", "output"))
+                shown = (example[k].replace("\r\n", "\n").strip() for k in ("input", "output"))
                 statement += "\n\nExample\n\nInput\n{}\n\nOutput\n{}\n".format(*shown)
     return statement
-
-
-def _with_plain_newlines(text: Any) -> Any:
-    if isinstance(text, list):
-        return [line.removesuffix("\r") if isinstance(line, str) else line for line in text]
-    return text.replace("\r\n", "\n") if isinstance(text, str) else text
 
 
 def function_called(row: Row, tests: Tests, statement: str, paths: tuple[str, ...]) -> str:
@@ -103,8 +94,14 @@ def _are_calls(tests: Tests, starter: str, shown: str, statement: str) -> bool:
     if tests.are_calls:
         return True in tests.are_calls
     listed = [given for given in tests.inputs if isinstance(given, list)]
-    if any(not isinstance(item, str) for given in listed for item in given):
-        return True  # lines of standard input are text
     wants_function = bool(_DEFINES.search(shown)) and not re.search(r"input\(|stdin", shown)
+    # Lines of input and output are text, or numbers where the statement says that they are piped.
+    is_piped = not wants_function and _SAYS_PIPED.search(statement)
+    lines = (str, int, float) if is_piped else (str,)
+    if any(type(item) not in lines for given in listed for item in given):
+        return True
+    results = (item for out in tests.outputs for item in (out if type(out) is list else [out]))
+    if listed and any(type(item) in (bool, list, dict) for item in results):
+        return True
     are_arguments = bool(listed) and not _SAYS_PIPED.search(statement)
     return wants_function and (are_arguments or "class Solution" in starter)

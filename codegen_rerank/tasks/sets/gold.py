@@ -1,0 +1,44 @@
+"""The answers that a data set gives for its own rows."""
+
+import ast
+import re
+
+from ...support import syntax
+from ...support.records import Row
+from .layouts import Layout
+from .values import decoded, first_at, value_at
+
+_MOST = 3  # of a row's answers, which are tried until one passes
+
+
+def gold_answers(row: Row, layout: Layout) -> list[str]:
+    found = first_at(row, layout.gold)
+    answers = decoded(found, "solutions") if str(found).lstrip().startswith("[") else found
+    answers = answers if isinstance(answers, list) else [answers]
+    if layout.gold_if:
+        path, wanted = layout.gold_if
+        answers = [a for a, value in zip(answers, value_at(row, path) or ()) if value == wanted]
+    texts = [answer for answer in answers if isinstance(answer, str) and answer.strip()]
+    codes = [_unfenced(text) for text in texts[:_MOST]]
+    return codes if layout.is_gold_sure else list(map(_as_a_module, codes))
+
+
+def _unfenced(answer: str) -> str:
+    blocks = syntax.FENCED.findall(answer)
+    return max(blocks, key=len) if blocks and not syntax.parses(answer) else answer
+
+
+def _as_a_module(code: str) -> str:
+    """APPS runs a script as a function's body, so its answers may leave by a bare `return`."""
+    lines = code.split("\n")
+    tree = syntax.try_parse(code) if "return" in code else None
+    pending: list[ast.AST] = [tree] if tree else []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Return) and not node.value:
+            lines[node.lineno - 1] = re.sub(
+                r"\breturn\b", "raise SystemExit", lines[node.lineno - 1]
+            )
+        elif not isinstance(node, syntax.Function | ast.expr):
+            pending += ast.iter_child_nodes(node)
+    return "\n".join(lines)
