@@ -13,9 +13,10 @@ from .execution.sandbox import Sandbox
 from .execution.settings import SandboxSettings, check_time_limit
 from .execution.vetting import Limits, Vetted
 from .reward import verl_row
+from .runs.outputs import output
 from .support import syntax
 from .support.errors import InputError, unknown
-from .support.files import StrPath, refuse_existing
+from .support.files import StrPath
 from .support.parallel import thread_pool
 from .support.records import Record
 from .support.terminal import progress_bar
@@ -99,23 +100,29 @@ def check(
     `out` gets the sound rows, in the form that they came in.
     """
     source = _own_source(data)
-    if out is not None:
-        if not isinstance(source, Path):
-            raise InputError("--out copies rows, so it needs a file or folder of your own")
-        check_destination(source, Path(out))
-        refuse_existing(Path(out), overwrite)
-    found = DataCheck()
     rows = check_rows(
         data, columns=columns, split=split, mutants=mutants, time_limit=time_limit, sandbox=sandbox
     )
+    if out is None:
+        return _summed(rows)
+    if not isinstance(source, Path):
+        raise InputError("--out copies rows, so it needs a file or folder of your own")
+    check_destination(source, Path(out))
+    with output(Path(out), None, overwrite):
+        found = _summed(rows)
+        if found.sound:
+            copy_rows(source, found.is_sound, Path(out))
+    return found
+
+
+def _summed(rows: Iterator[RowCheck]) -> DataCheck:
+    found = DataCheck()
     with progress_bar("Checking", 0, "rows") as bar:
         for row in rows:
             found.add(row)
             bar.update()
     if not found.rows:
         raise InputError("there are no rows to check")
-    if out is not None and isinstance(source, Path) and found.sound:
-        copy_rows(source, found.is_sound, Path(out))
     return found
 
 

@@ -346,7 +346,7 @@ def test_exports(demo_run, tmp_path, any_sandbox):
             and not verdicts[row["task_id"], row["hard_negatives"][0]]
         )
     with pytest.raises(InputError, match="already exists"):
-        export(demo_run, "evalplus", path)
+        export(demo_run, "sft", path)
 
 
 @pytest.mark.parametrize(

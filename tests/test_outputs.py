@@ -3,9 +3,10 @@
 import re
 
 import pytest
-from helpers import RIGHT, WRONG, cli, problems, read, samples, write
+from helpers import RIGHT, WRONG, cli, needs_module, problems, read, samples, write
 
 from codegen_rerank import (
+    InputError,
     Options,
     Run,
     compare,
@@ -16,6 +17,7 @@ from codegen_rerank import (
     rerank,
     rerank_samples,
 )
+from codegen_rerank.support.files import locked
 from codegen_rerank.views.differences import format_comparison
 
 
@@ -89,3 +91,48 @@ def test_broken_tasks_can_be_left_out_by_name(tmp_path):
 def test_training_data_in_a_process_that_has_read_no_benchmark(demo_run, tmp_path, style):
     cli("export", demo_run.path, "--format", style, "--out", tmp_path / "rows.jsonl")
     assert read(tmp_path / "rows.jsonl")
+
+
+def test_two_exports_to_one_path_cannot_both_succeed(demo_run, tmp_path):
+    (tmp_path / "link.jsonl").symlink_to("rows.jsonl")
+    with locked(tmp_path / "rows.jsonl"):
+        for name in ("rows.jsonl", "link.jsonl"):
+            with pytest.raises(InputError, match="another command is writing"):
+                export(demo_run, "sft", tmp_path / name, overwrite=True)
+
+
+def test_an_output_follows_a_link_and_keeps_the_files_mode(demo_run, tmp_path):
+    (target := tmp_path / "kept.csv").touch(0o600)
+    (link := tmp_path / "link.csv").symlink_to(target)
+    export(demo_run, "csv", link, overwrite=True)
+    assert link.is_symlink() and "pass@1" in target.read_text()
+    assert target.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("export --format sft --out a.csv", "End it in .jsonl"),
+        ("export --format dpo --out a.jsonl.zst", "misnamed"),
+        ("export --format evalplus --out a.parquet", "End it in .json."),
+        ("export --format markdown --out a.CSV", "End it in .md"),
+        ("export --format top-picks --out a.jsonl", "is a folder"),
+        ("export --format sft --out a.jsonl --reranker ucs", "only for top-picks"),
+        ("export --format csv --top 2", "only for top-picks"),
+        ("export --format text --out /dev/null --overwrite", "device"),
+        ("report --out a.pdf", "End it in .html"),
+        ("report --out a.html --alpha 0.2", "need a BASELINE_RUN"),
+        ("leaderboard --out a.xlsx", "misnamed"),
+    ],
+)
+def test_a_name_or_option_that_would_be_ignored_is_refused(demo_run, tmp_path, arguments, cause):
+    assert cause in cli(*arguments.split(), demo_run.path, status=2, cwd=tmp_path).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_rows_can_be_exported_as_parquet(demo_run, tmp_path):
+    needs_module("pyarrow")
+    from pyarrow import parquet
+
+    (table,), (lines,) = (export(demo_run, "dpo", tmp_path / n) for n in ("a.parquet", "a.jsonl"))
+    assert parquet.read_table(table).to_pylist() == read(lines)

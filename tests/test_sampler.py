@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 from fake_server import FakeServer, chat
-from helpers import COMMAND, cli, problems, read, wait_until
+from helpers import COMMAND, cli, problems, read, wait_until, write
 
 from codegen_rerank import InputError, RunError, SamplingSettings, sample_tests, score
 from codegen_rerank.sampling.replies import aligned
@@ -201,6 +201,43 @@ def test_generated_tests_see_no_examples(tmp_path):
         {"task_id": "T/0", "tests": ["assert f(1) == 2", "assert f(\n    2) == 3"]}
     ]
     assert ">>>" not in str(server.bodies) and "Add one" in str(server.bodies)
+
+
+def test_generated_tests_replace_only_their_own_file(tmp_path):
+    def reply(number, body):
+        return (400, "too long") if number == 0 else {"choices": [chat("assert f(1) == 2")]}
+
+    def generate(n):
+        settings = SamplingSettings(model="m", base_url=server.url, n=n, concurrency=1)
+        sample_tests(problems(tmp_path / "p.jsonl", 2), settings, out)
+
+    out = tmp_path / "t.jsonl"
+    with FakeServer(reply) as server:
+        with pytest.raises(RunError, match="done but T/0"):
+            generate(1)
+        assert [row["task_id"] for row in read(out)] == ["T/1"]
+        generate(2)
+        assert [len(row["tests"]) for row in read(out)] == [2, 2]
+        for theirs in (read(out)[:1], [{"task_id": "T/0", "completion": "mine"}]):
+            write(out, theirs)
+            with pytest.raises(InputError, match="not what this command wrote"):
+                generate(3)
+            assert read(out) == theirs
+
+
+def test_generated_tests_stay_out_of_a_run(demo_run, tmp_path):
+    out, before = demo_run.path / "generated-tests.jsonl", set(demo_run.path.iterdir())
+    with pytest.raises(InputError, match="part of a run"):
+        sample_tests(problems(tmp_path / "p.jsonl"), SamplingSettings(model="m"), out)
+    assert set(demo_run.path.iterdir()) == before
+
+
+def test_a_new_file_does_not_relabel_a_gzipped_one(draw, tmp_path):
+    with FakeServer() as server:
+        draw(server)
+        (tmp_path / "s.jsonl").rename(tmp_path / "s.jsonl.gz")
+        with pytest.raises(InputError, match="relabel"):
+            draw(server, model="other")
 
 
 def test_a_server_that_echoes_can_score(draw, tmp_path):

@@ -10,9 +10,9 @@ import click
 import codegen_rerank as api
 
 from ..runs.gate import LIMITS, Gate
-from ..support.files import refuse_existing, write_text
+from ..support.files import write_text
 from ..support.terminal import log, printable
-from ..views.export_formats import EXPORT_FORMATS
+from ..views.export_formats import EXPORT_FORMATS, check_options
 from ..views.tables import BOARD_FORMATS, FORMATS
 from . import common
 from .common import PATH, flag, listed, option, settings_from
@@ -128,18 +128,16 @@ def leaderboard(
     runs: list[str], style: str | None, out: Path | None, overwrite: bool, **values: Any
 ) -> None:
     """Put RUNs in one table, with models as rows, and mark the differences that are not noise."""
-    from ..runs.folder import refuse_part_of_run
+    from ..runs.outputs import format_of, output
 
-    endings = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"}
-    text = api.leaderboard(
-        runs, style or endings.get(out.suffix.lower() if out else "", "text"), **values
-    )
+    implied = format_of(out) if out else None
+    style = style or (implied if implied and implied in BOARD_FORMATS else "text")
+    text = api.leaderboard(runs, style, **values)
     if out is None:
         print(text)
         return
-    refuse_part_of_run(out)
-    refuse_existing(out, overwrite)
-    write_text(out, text + "\n")
+    with output(out, style, overwrite):
+        write_text(out, text + "\n")
 
 
 @click.command()
@@ -159,7 +157,10 @@ def explain(run: Path, task: str, all: bool) -> None:
 def report(runs: list[Path], out: Path | None, overwrite: bool, **values: Any) -> None:
     """Write one self-contained HTML page for RUN, or for its comparison with a baseline."""
     *baselines, new = runs
-    subject = api.compare(baselines, new, settings_from(api.Gate, values)) if baselines else new
+    gate = settings_from(api.Gate, values)
+    if gate != api.Gate() and not baselines:
+        raise click.UsageError("the gate's options need a BASELINE_RUN to compare with")
+    subject = api.compare(baselines, new, gate) if baselines else new
     print(printable(str(api.report(subject, out, overwrite=overwrite))))
 
 
@@ -174,13 +175,14 @@ def report(runs: list[Path], out: Path | None, overwrite: bool, **values: Any) -
 )
 @option("--out", type=PATH, help="The file to write. A table is printed without it.")
 @option("--reranker", help="For top-picks. Without it, --out is a folder with a file for each.")
-@option("--top", type=int, default=1, metavar="K", help="For top-picks: how many a task.")
+@option("--top", type=int, metavar="K", help="For top-picks: how many a task.  [default: 1]")
 @common.overwrite_option
 def export(run: Path, style: str, out: Path | None, **values: Any) -> None:
     """Write RUN in another format."""
     if out is None and style not in FORMATS:
         raise click.UsageError(f"--format {style} needs --out")
     if out is None:
+        check_options(style, values["reranker"], values["top"])
         print(api.format_run(api.Run(run), style))
         return
     for path in api.export(run, style, out, **values):

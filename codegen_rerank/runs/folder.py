@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -152,7 +153,7 @@ def claim(path: Path, identity: str, overwrite: bool) -> Iterator[None]:
 
 def refuse_part_of_run(path: Path) -> None:
     """No command's --out may replace a file of any run, whatever --overwrite says."""
-    for place in (path.absolute(), path.resolve()):
+    for place in (path.absolute(), Path(os.path.realpath(path))):
         if place.name.lower() in (*_DATA_FILES, SUMMARY, MARKER) and is_run(place.parent):
             raise InputError(f"{path} is part of a run. Choose another --out.")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runs.records import CUT_OFF
+from ..support.errors import InputError
 from ..support.records import Record
 from ..tasks.columns import ID_KEYS, id_of
 
@@ -104,3 +105,14 @@ def _logprobs(row: Record) -> Sequence[float] | None:
 def settings_path(samples: Path) -> Path:
     """The file beside a sample file that says how it was drawn."""
     return samples.with_name(samples.name.removesuffix(".gz") + ".settings.json")
+
+
+def refuse_shared_settings(samples: Path) -> None:
+    """A file keeps its settings when it is gzipped, so a new one must not take them over."""
+    is_zipped = samples.name.endswith(".gz")
+    twin = samples.with_name(samples.name[:-3] if is_zipped else f"{samples.name}.gz")
+    if twin.exists():
+        raise InputError(
+            f"{samples} would share {settings_path(samples).name} with {twin.name}, and so "
+            "relabel its samples. Choose another --out."
+        )

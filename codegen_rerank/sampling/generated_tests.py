@@ -1,19 +1,23 @@
 """`sample-tests`: asks a model for asserts, and writes them in the `--tests` format."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..runs.outputs import JSON_LINES, output
 from ..support.errors import InputError
-from ..support.files import StrPath, refuse_existing, write_lines
-from ..support.records import read_records
+from ..support.files import StrPath, digest_of, write_lines
+from ..support.records import Row, read_records
 from ..tasks.benchmarks import Benchmark
 from ..tasks.own_rows import Rows
 from .prompts import NAMES
-from .sampler import Job, SamplingResult, make_job, run_job
+from .sample_file import SampleFile
+from .sampler import Job, SamplingResult, make_job, sampling
 from .settings import SamplingSettings
 
 _PER_REPLY = 5  # as in CodeT
+_CHECKSUM = "tests_checksum"  # in the replies' settings, of the tests that were last written
 
 
 def tests_job(
@@ -54,14 +58,40 @@ def sample_tests(
 ) -> SamplingResult:
     """Draws n replies a task into a file beside `out`, which is resumed as samples are."""
     job, out = tests_job(benchmark, settings, split, tasks), Path(out)
-    refuse_existing(out, overwrite=replies_path(out).exists(), advice="")
-    result = run_job(job, replies_path(out))
+    replies = replies_path(out)
+    with output(out, JSON_LINES, overwrite=True):
+        if out.exists() and not _is_as_written(out, job, job.open(replies)):
+            raise InputError(
+                f"{out} is not what this command wrote, or has been edited since. "
+                "Move it, or choose another --out."
+            )
+        with sampling(job, replies) as sampler:
+            try:
+                sampler.draw()
+            finally:  # a refused prompt takes nothing from the other tasks
+                if rows := _tests_in(job, job.open(replies)):
+                    write_lines(out, rows)
+                    sampler.file.settings[_CHECKSUM] = digest_of(rows)
+                    sampler.file.save_settings()
+    return sampler.result()
+
+
+def _tests_in(job: Job, replies: SampleFile) -> list[Row]:
     tests: dict[str, list[str]] = {}
-    for row in read_records(replies_path(out)):
-        problem = job.benchmark.tasks[row.values["task_id"]].problem
+    for row in replies.rows():
+        problem = job.benchmark.tasks[row["task_id"]].problem
         opening = "assert" if job.templates[problem.task_id].text.endswith("assert") else ""
-        found = problem.form.tests_in(problem, opening + row.values["completion"])
-        tests.setdefault(problem.task_id, []).extend(list(found)[:_PER_REPLY])
-    ordered = (task_id for task_id in job.benchmark.tasks if task_id in tests)
-    write_lines(out, ({"task_id": task_id, "tests": tests[task_id]} for task_id in ordered))
-    return result
+        found = problem.form.tests_in(problem, opening + row["completion"])
+        tests.setdefault(problem.task_id, []).extend(itertools.islice(found, _PER_REPLY))
+    return [
+        {"task_id": name, "tests": tests[name]} for name in job.benchmark.tasks if name in tests
+    ]
+
+
+def _is_as_written(out: Path, job: Job, replies: SampleFile) -> bool:
+    """Whether it holds the tests of all the replies, or of those that there were last time."""
+    try:
+        rows = [row.values for row in read_records(out)]
+    except InputError:
+        return False
+    return digest_of(rows) == replies.settings.get(_CHECKSUM) or rows == _tests_in(job, replies)

@@ -11,12 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from ..extraction import extract
-from ..runs.folder import refuse_part_of_run
-from ..samples.sample import LOGPROB_FLOOR, REVIEWER_FIELDS, Sample, settings_path
+from ..runs.outputs import JSON_LINES, output
+from ..samples.sample import (
+    LOGPROB_FLOOR,
+    REVIEWER_FIELDS,
+    Sample,
+    refuse_shared_settings,
+    settings_path,
+)
 from ..samples.sets import load_samples
 from ..support import syntax
 from ..support.cache import Cache
-from ..support.files import StrPath, digest_of, refuse_existing, write_json, write_lines
+from ..support.files import StrPath, digest_of, write_json, write_lines
 from ..support.locations import cache_folder
 from ..support.terminal import log, progress_bar
 from ..tasks.benchmarks import Benchmark, load_benchmark
@@ -41,8 +47,8 @@ def score(
     overwrite: bool = False,
 ) -> None:
     """Write a copy of the samples with what the model adds. An interrupted one loses no work."""
-    refuse_part_of_run(Path(out))
-    refuse_existing(Path(out), overwrite)
+    with output(Path(out), JSON_LINES, overwrite):
+        refuse_shared_settings(Path(out))
     loaded = load_benchmark(benchmark, split)
     sample_set = load_samples(samples, loaded, keep_rows=True)
     templates = find_templates("completion", list(loaded.tasks.values()))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runs.records import SAMPLING_TOTALS
-from ..samples.sample import settings_path
+from ..samples.sample import refuse_shared_settings, settings_path
 from ..support.credentials import without_secrets
 from ..support.errors import InputError
 from ..support.files import reading, write_json
@@ -32,6 +32,8 @@ class SampleFile:
         self.cut_off = self.filtered = self.without_logprobs = self._whole_bytes = 0
         if path.exists() and (path.is_dir() or path.stat().st_size):
             self._resume(list(identity), adopted)
+        else:
+            refuse_shared_settings(path)
 
     def _resume(self, keys: list[str], adopted: Sequence[str]) -> None:
         beside = settings_path(self.path)

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from ..runs.folder import refuse_part_of_run
+from ..runs.outputs import JSON_LINES, output
 from ..support.credentials import without_secrets
 from ..support.errors import InputError
-from ..support.files import StrPath, locked
+from ..support.files import StrPath
 from ..support.records import Row
 from ..support.terminal import log, progress_bar
 from ..tasks.benchmarks import Benchmark, load_benchmark
@@ -144,8 +144,7 @@ def sampling(
     job: Job, out: Path, on_rows: Callable[[list[Row]], None] | None = None
 ) -> Iterator["Sampler"]:
     """`on_rows` is given each request's samples once they are on disk."""
-    refuse_part_of_run(out)
-    with locked(out):
+    with output(out, JSON_LINES, overwrite=True):  # a sample file is only ever added to
         sampler = Sampler(job, job.open(out), on_rows)
         yield sampler
     _warn(job.settings, sampler.file)

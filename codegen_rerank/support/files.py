@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import tokenize
 import zlib
 from collections.abc import Iterable, Iterator
@@ -46,16 +47,27 @@ def opener(path: Path) -> Any:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[str]]:
-    """Write a file that appears under its name only once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+def staging(path: Path) -> Iterator[Path]:
+    """A place to write a file, which gets its name only once it is complete. A link is followed."""
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.partial")
     try:
-        with opener(path)(partial, "wt", encoding="utf-8", newline="\n") as file:
-            yield file
-        partial.replace(path)
+        yield partial
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[str]]:
+    with (
+        staging(path) as partial,
+        opener(path)(partial, "wt", encoding="utf-8", newline="\n") as file,
+    ):
+        yield file
 
 
 def write_text(path: Path, text: str) -> None:
@@ -77,8 +89,9 @@ def locked(path: Path) -> Iterator[None]:
     """Be the only process that writes to a path."""
     import filelock
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"), timeout=0)
     try:
         lock.acquire()
     except filelock.Timeout:
@@ -89,13 +102,6 @@ def locked(path: Path) -> Iterator[None]:
         with contextlib.suppress(OSError):
             Path(lock.lock_file).unlink()
         lock.release()
-
-
-def refuse_existing(path: Path, overwrite: bool, advice: str = ", or pass --overwrite") -> None:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} already exists. Choose another --out{advice}.")
 
 
 def file_digest(path: Path, unzip: bool = False) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..support.errors import InputError, import_extra
-from ..support.files import replacing, write_lines
+from ..support.files import replacing, staging, write_lines
 from ..support.records import Record, Row
 from ..support.tabular import is_table
 from .folders import problem_folders
@@ -28,16 +28,15 @@ def check_destination(source: Path, out: Path) -> None:
 
 def copy_rows(source: Path, kept: Sequence[int], out: Path) -> None:
     """`kept` is true or false for each row."""
-    partial = out.with_name(f".{out.name}.partial")
-    out.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
+        partial = out.with_name(f".{out.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)
         for folder in itertools.compress(problem_folders(source), kept):
             shutil.copytree(folder, partial / folder.name)
         partial.replace(out)
     elif _ending(source) == ".parquet":
-        _copy_parquet(source, kept, partial)
-        partial.replace(out)
+        with staging(out) as partial:
+            _copy_parquet(source, kept, partial)
     elif is_table(source):
         _write_csv(_kept_rows(source, kept), out)
     elif _ending(source) == ".json":

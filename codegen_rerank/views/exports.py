@@ -1,19 +1,21 @@
 """`export`: a run in other tools' formats."""
 
+import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from ..runs.folder import RESULTS, Run, refuse_part_of_run
+from ..runs.folder import RESULTS, Run
+from ..runs.outputs import JSON, JSON_LINES, format_of, output
 from ..runs.records import ResultRow
 from ..runs.ties import ranked_by
-from ..support.errors import InputError, unknown
-from ..support.files import StrPath, refuse_existing, write_json, write_lines, write_text
+from ..support.errors import InputError, import_extra, unknown
+from ..support.files import StrPath, staging, write_json, write_lines, write_text
 from ..support.records import Row
 from . import tables
-from .export_formats import EXPORT_FORMATS, FOR_TRAINING
+from .export_formats import FOR_TRAINING, check_options
 from .scores import format_run
 from .training_data import dpo_rows, hard_negative_rows, sft_rows, warn_if_test_set
 
@@ -26,31 +28,49 @@ def export(
     out: StrPath,
     *,
     reranker: str | None = None,
-    top: int = 1,
+    top: int | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
     """Returns the files written. `top-picks` with no reranker writes one for each, in a folder."""
     run, out = Run.of(run), Path(out)
-    if format not in EXPORT_FORMATS:
-        raise unknown("format", format, EXPORT_FORMATS)
-    refuse_part_of_run(out)
+    check_options(format, reranker, top)
     if format == "top-picks":
-        return _write_top_picks(run, out, reranker, top, overwrite)
-    refuse_existing(out, overwrite)
+        return _write_top_picks(run, out, reranker, 1 if top is None else top, overwrite)
     if format in tables.FORMATS:
-        write_text(out, format_run(run, format) + "\n")
+        with output(out, format, overwrite):
+            write_text(out, format_run(run, format) + "\n")
     elif not run.record.statuses:
         raise InputError(f"{format} is for code runs. A text run has top-picks and its table.")
     elif format in _ONE_VALUE:
-        write_json(out, _ONE_VALUE[format](run))
+        with output(out, JSON, overwrite):
+            write_json(out, _ONE_VALUE[format](run))
     else:
         rows = _LINES[format](run)
         if (first := next(rows, None)) is None:
             raise InputError(f"no task of this run has the samples that {format} needs")
         if format in FOR_TRAINING:
             warn_if_test_set(run)
-        write_lines(out, itertools.chain([first], rows))
+        with output(out, _row_format(out), overwrite):
+            _write_rows(out, itertools.chain([first], rows))
     return [out]
+
+
+def _row_format(path: Path) -> str:
+    return (
+        "parquet" if format_of(path) == "parquet" and path.suffix.lower() != ".gz" else JSON_LINES
+    )
+
+
+def _write_rows(path: Path, rows: Iterable[Row]) -> None:
+    if _row_format(path) == JSON_LINES:
+        return write_lines(path, rows)
+    arrow = import_extra("pyarrow", "parquet")
+    try:
+        table = arrow.Table.from_pylist(list(rows))
+    except (arrow.ArrowException, UnicodeError, OverflowError) as error:
+        raise InputError(f"Parquet cannot hold these rows ({error}). Use .jsonl.") from None
+    with staging(path) as partial:
+        import_extra("pyarrow.parquet", "parquet").write_table(table, partial)
 
 
 def _human_eval(run: Run) -> Iterator[Row]:
@@ -146,12 +166,14 @@ def _write_top_picks(
         raise InputError("top must be at least 1")
     in_folder = {name: out / f"{quote(name, safe='')}.jsonl" for name in names}
     paths = {reranker: out} if reranker else in_folder
-    for path in paths.values():
-        refuse_part_of_run(path)
-        refuse_existing(path, overwrite)
-    tasks = run.samples_by_task().values()
+    if not reranker and (format_of(out) or out.is_file()):
+        raise InputError(f"with no --reranker, --out is a folder, and {out} is named like a file")
     key = "solution" if run.record.statuses else "completion"
-    for name, path in paths.items():
-        best = (sample for own in tasks for sample in ranked_by(name, own)[:top])
-        write_lines(path, ({"task_id": own.result.task_id, key: own.program} for own in best))
+    with contextlib.ExitStack() as taken:  # all of them, before any is written
+        for path in paths.values():
+            taken.enter_context(output(path, _row_format(path), overwrite))
+        tasks = run.samples_by_task().values()
+        for name, path in paths.items():
+            picks = (pick for samples in tasks for pick in ranked_by(name, samples)[:top])
+            _write_rows(path, ({"task_id": p.result.task_id, key: p.program} for p in picks))
     return list(paths.values())

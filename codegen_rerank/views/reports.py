@@ -15,9 +15,10 @@ from urllib.parse import quote
 import markupsafe
 
 from ..runs.comparison import Comparison
-from ..runs.folder import REPORT, Run, refuse_part_of_run
+from ..runs.folder import REPORT, Run
 from ..runs.nights import BASELINE, RUN, Night, Nights, slide_start
-from ..support.files import StrPath, read_text, refuse_existing, replacing
+from ..runs.outputs import output
+from ..support.files import StrPath, read_text, replacing
 from ..support.terminal import printable
 from . import charts, differences, scores
 from .breakdown import breakdown_table, sizes_table
@@ -40,8 +41,6 @@ def report(
     comparison = subject if isinstance(subject, Comparison) else None
     run = subject.new if isinstance(subject, Comparison) else Run.of(subject)
     path = Path(out) if out else run.path / REPORT
-    refuse_part_of_run(path)
-    refuse_existing(path, overwrite or not out)
     nights = _nights_up_to(run) if trend is None else trend
     script, environment = read_text(TEMPLATES / "report.js"), templates()
     environment.filters.update(packed=_packed, in_link=lambda text: quote(printable(text), safe=""))
@@ -90,7 +89,7 @@ def report(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with replacing(path) as file:
+    with output(path, "html", overwrite or not out), replacing(path) as file:
         file.writelines(map(printable, page))
     return path
 
