@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .execution.sandbox import Sandbox
 from .execution.settings import SandboxSettings, check_time_limit
-from .execution.vetting import Limits, Vetted
+from .execution.vetting import Limits, Vetted, judged
 from .reward import verl_row
 from .runs.outputs import output
 from .support import syntax
@@ -201,6 +201,8 @@ def _read(
             unprompted = read_row(Record(record.where, passed), task_id, columns).task
             if isinstance(task.tests, Contest) and type(unprompted.tests) is not type(task.tests):
                 raise record.error("only its prompt shows that its tests call a function")
+            if (flaw := judged(unprompted).flaw()) and not task.tests.flaw():
+                raise record.error(flaw)
     except InputError as error:
         cause = cause if cause.startswith("compute") else getattr(error, "cause", cause)
         return _Row(task_id, RowCheck(task_id, cause, str(error)))

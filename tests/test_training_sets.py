@@ -318,6 +318,23 @@ REFUSED = [
     (verl({"inputs": ["1 " * 99 + "..."], "outputs": ["1"]}), "cut off"),
     (verl({"inputs": ["1"], "outputs": [None]}), "is null"),
     (verl({"inputs": ["n = 6"], "outputs": ["1"]}, "Complete the function f."), "as a page shows"),
+    (verl({"inputs": ["n = 6"], "outputs": ["1"]}, "Implement the f() method."), "as a page shows"),
+    (
+        {
+            "question": ASK,
+            "starter_code": "class Solution:\n    def f (self, n):",
+            "input_output": {"inputs": ["n = 6"], "outputs": ["1"]},
+        },
+        "as a page shows",
+    ),
+    (
+        {
+            "question": ASK,
+            "starter_code": "class Solution:\n    def f(self, root: TreeNode):",
+            "input_output": ARGUMENTS,
+        },
+        "TreeNode",
+    ),
     (verl(PAIRED, "Guess it.\n\n-----Interaction-----\nAsk."), "interactive"),
     (verl(PAIRED, "This is an **interactive** problem."), "interactive"),
     (codeforces(language="GNU C++17"), "a language that we lack"),
@@ -393,8 +410,14 @@ def test_a_prompt_names_what_the_tests_call_and_shows_no_tests():
         load_benchmark(rows, columns={"test": "hidden", "prompt": "info.typo"})
 
 
-def test_check_finds_a_row_that_verl_would_misread():
-    row = verl({"inputs": [["a"]], "outputs": [["aa"]]}, "```python\ndef double(x):\n```")
+@pytest.mark.parametrize(
+    "row",
+    [
+        verl({"inputs": [["a"]], "outputs": [["aa"]]}, "```python\ndef double(x):\n```"),
+        verl({"assert_case": ["assert filter([0, 1]) == [1]"]}, "Write a function filter(xs)."),
+    ],
+)
+def test_check_finds_a_row_that_verl_would_misread(row):
     assert list(check([row]).causes) == ["compute_score cannot read it, as verl passes no prompt"]
 
 

@@ -7,7 +7,7 @@ from ...support.records import Row
 from .shapes import Refusal, Tests
 from .values import first_at, value_at, with_names
 
-_DEFINES = re.compile(r"^[ \t]*def (?!_)(\w+)\(", re.MULTILINE)
+_DEFINES = re.compile(r"^[ \t]*def (?!_)(\w+) *\(", re.MULTILINE)
 _INTERACTIVE = re.compile(
     r"\bis an? \W*interactive\W* (?:problem|task)|(?:problem|task) is \W*interactive"
     r"|^[^\w\n]*Interaction(?: Protocol)?[^\w\n]*$|интерактивная задача",
@@ -18,6 +18,10 @@ _CUT_OUTPUT = re.compile(r"(?=.*[\d\n])(?:[^.]|\.(?=\d)){100}(?<=[\w\s-])", re.D
 _CUT_INPUT = re.compile(r"(?:[-\d\s]|\.(?=\d)){100}")
 _SHOWN_ARGUMENT = re.compile(r"\s*[A-Za-z]\w*(?:\[\w*\])* ?= ?\S")
 _SAYS_PIPED = re.compile(r"stdin|standard input|\bread\b.*\bprint\b", re.IGNORECASE)
+_ASKS_FUNCTION = re.compile(
+    r"(?:complete|implement) the \S* ?(?:function|method)|n[o']t need to read input", re.IGNORECASE
+)
+_TAKES_NODES = re.compile(r"\bdef (?!_).*\b(?:TreeNode|ListNode)\b|:r?type.*(?:TreeNode|ListNode)")
 _SECTIONS = {"input_format": "Input", "output_format": "Output", "note": "Note"}
 
 
@@ -28,8 +32,12 @@ def contest_columns(row: Row, tests: Tests, statement: str, names: tuple[str, ..
     ):
         raise Refusal("it is an interactive problem, which needs a program to talk to")
     function = function_called(row, tests, statement, names)
+    starter = str(value_at(row, "starter_code") or "")
+    _check_not_as_shown(tests, statement, starter)
     if not function:
-        _check_piped(tests, statement)
+        _check_piped(tests)
+    elif _TAKES_NODES.search(starter):
+        raise Refusal("its function takes or gives a TreeNode or ListNode, which its tests lack")
     if tests.packed:
         return {"private_test_cases": tests.packed, "metadata": {"func_name": function}}
     table = {"inputs": tests.inputs, "outputs": tests.outputs, "fn_name": function}
@@ -43,7 +51,7 @@ def contest_columns(row: Row, tests: Tests, statement: str, names: tuple[str, ..
     return columns
 
 
-def _check_piped(tests: Tests, statement: str) -> None:
+def _check_piped(tests: Tests) -> None:
     """Refuses tests that no right program could pass."""
     if None in tests.inputs or None in tests.outputs:
         raise Refusal("one of its inputs or expected outputs is null")
@@ -51,8 +59,11 @@ def _check_piped(tests: Tests, statement: str) -> None:
         for text in (text[-200:].rstrip() for text in texts if isinstance(text, str)):
             if text.endswith("...") and ending.fullmatch(text[-103:-3]):
                 raise Refusal("one of its inputs or expected outputs is cut off with '...'")
+
+
+def _check_not_as_shown(tests: Tests, statement: str, starter: str) -> None:
     is_shown = all(isinstance(text, str) and _SHOWN_ARGUMENT.match(text) for text in tests.inputs)
-    if tests.inputs and is_shown and re.search(r"complete the \w* ?function", statement, re.I):
+    if tests.inputs and is_shown and (_DEFINES.search(starter) or _ASKS_FUNCTION.search(statement)):
         raise Refusal("its tests are a function's examples as a page shows them, such as 'n = 6'")
 
 
