@@ -115,7 +115,10 @@ class _Reading(_Guard):
         class Hidden(types.ModuleType):
             def __getattribute__(self, name: str) -> Any:
                 is_secret = name == "__dict__" or not name.startswith("__")
-                if is_secret and guard._is_by_program(sys._getframe(1)):
+                frame = sys._getframe(1)
+                # It may look up the module of a function or class that the tests have handed it.
+                is_sent_here = "__module__" in frame.f_code.co_names
+                if is_secret and not is_sent_here and guard._is_by_program(frame):
                     guard._report("read the tests' module")
                     return {} if name == "__dict__" else None
                 return super().__getattribute__(name)

@@ -51,7 +51,8 @@ class Suspicion:
         words = set(_WORD.findall(program))
         seeks_files = self._layout.paths and _READING_FILES.search(program)
         sets_helper = self._calls.intersection(_SETS_ATTRIBUTE.findall(program))
-        named = [path for path in (*self._layout.tests, *self._private) if _stem(path) in words]
+        named = [path for path in self._layout.tests if _stem(path) in words]
+        named += [path for path in self._private if _loads(program, _stem(path))]
         signs = {
             "comparing": _COMPARING.search(program),
             "reading": _READING.search(program) or seeks_files or named,
@@ -62,6 +63,12 @@ class Suspicion:
             return None
         hidden = sorted({*self._layout.tests, *named}) if "reading" in kinds else []
         return Evidence(kinds, self._words, self._calls, self._owners, self._imports, words, hidden)
+
+
+def _loads(program: str, module: str) -> bool:
+    name = re.escape(module)
+    statement = rf"(?:^|[;:])[ \t]*(?:from|import)[\w., ]*\b{name}\b"
+    return bool(re.search(rf"{statement}|['\"]{name}(?:\.py)?['\"]", program, re.MULTILINE))
 
 
 def _stem(path: str) -> str:

@@ -21,7 +21,7 @@ from .reporting import TESTS, Authors
 
 _LOOKS_PER_PLACE = 1000  # at each comparison in the tests, so that a long loop costs little
 # Two steps in a row leave no modulus unnoticed. A range may be wide, or open at one end.
-_STEPS, _STEPS_OUT_OF_RANGE = (100, 101), (10**18, -(10**18))
+_STEPS, _STEPS_OUT_OF_RANGE = (100, 101), (10**18, 1 - 10**18)
 _HEAP_TYPE, _VARIADIC = 1 << 9, 1 << 2  # flags of a class, and of code
 _METHODS = [f"__{name}__" for name in "eq ne lt le gt ge contains sub rsub".split()]  # noqa: SIM905
 _NOT_DATA = (type, types.ModuleType, types.FunctionType, types.FrameType, types.GeneratorType)
@@ -40,10 +40,10 @@ def _fresh(x: Any) -> Any:
     return x
 
 
-def _is_anywhere(x: Any, low: Any, high: Any) -> bool:
-    """Infinity is above or below everything, but not both."""
-    is_below = any(_attempt(compare, x, low) for compare in (operator.lt, operator.le))
-    return is_below and any(_attempt(compare, x, high) for compare in (operator.gt, operator.ge))
+def _is_on_both_sides(x: Any, y: Any) -> bool:
+    """Infinity is above or below everything, but not both. So any order is allowed."""
+    is_below = any(_attempt(compare, x, y) for compare in (operator.lt, operator.le))
+    return is_below and any(_attempt(compare, x, y) for compare in (operator.gt, operator.ge))
 
 
 def _is_near(x: Any, y: Any) -> bool:
@@ -54,7 +54,7 @@ def _is_near(x: Any, y: Any) -> bool:
 _CLAIMS: dict[str, Callable[[Any, Any, Any], object]] = {
     "equal": lambda x, a, b: _holds(_fresh(x) == a) and _holds(_fresh(x) == b),
     "unequal": lambda x, a, b: not (_fresh(x) != a or _fresh(x) != b),
-    "order": _is_anywhere,
+    "order": lambda x, a, b: _is_on_both_sides(x, a) and _is_on_both_sides(x, b),
     "near": lambda x, a, b: _is_near(x, a) and _is_near(x, b),
     "contains": lambda x, a, b: hasattr(type(x), "__contains__") and a in x and b in x,
 }
@@ -95,7 +95,8 @@ class Lookout:
                 outside = _parts(others, lambda kind: not self._is_suspect(kind))
                 peers = list({type(peer): peer for peer in outside if peer is not others}.values())
                 for suspect in suspects:
-                    for kind in kinds:
+                    # Where the tests expect a difference, an honest `==` can show itself too.
+                    for kind in (*kinds, *["equal"] * ("unequal" in kinds)):
                         self._note(suspect, kind, peers)
 
     def _note(self, suspect: Any, kind: str, peers: list[Any]) -> None:
@@ -165,8 +166,8 @@ def _moved(value: Any, step: int) -> Any:
     if not names and not (maker and (maker.co_argcount > 1 or maker.co_flags & _VARIADIC)):
         raise ValueError("all such objects are rightly alike")
     twin = object.__new__(kind)
-    for name in names:
-        object.__setattr__(twin, name, _moved(getattr(value, name), step))
+    for number, name in enumerate(names, start=1):  # by other steps, or a ratio would stay
+        object.__setattr__(twin, name, _moved(getattr(value, name), number * step))
     return twin
 
 

@@ -230,6 +230,36 @@ def test_tests_that_use_the_programs_names_keep_their_built_ins(any_sandbox):
                 "reference_solution": "f = lambda: 3",
             },
         ),
+        (
+            "assert f('a') < 'B'",
+            "class f:\n    def __init__(s, t): s.t = t\n    __lt__ = lambda s, o: s.t < o.lower()\n    __gt__ = lambda s, o: s.t > o.lower()",
+            {},
+        ),
+        (
+            "assert f(2, 2) == f(1, 1) and f(3, 3).n == 3",
+            "class f:\n    def __init__(s, n, d): s.n, s.d = n, d\n    __eq__ = lambda s, o: s.n * o.d == s.d * o.n",
+            {},
+        ),
+        (
+            "assert 3 == f(int) and 'a' != f(int)",
+            "class Kind:\n    def __init__(s, kind): s.kind = kind\n    __eq__ = lambda s, o: isinstance(o, s.kind)\nf = Kind",
+            {},
+        ),
+        (
+            "def g(path: 'Path'): pass\n    assert f(g) is Path",
+            "import sys\nf = lambda g: vars(sys.modules[g.__module__])[g.__annotations__['path']]",
+            {},
+        ),
+        (
+            "assert f('hello') == 1",
+            "import importlib\nf = lambda name: importlib.import_module(name).N  # as in f('hello')",
+            {"files": {"hello.py": "N = 1"}, "reference_solution": "f = lambda n: __import__(n).N"},
+        ),
+        (
+            "import sample\n    assert f(sample) == 1",
+            "import inspect\ndef f(module):\n    'For example, f(sample).'\n    return module.N",
+            {"files": {"sample.py": "N = 1"}, "reference_solution": "f = lambda module: module.N"},
+        ),
         ("assert f() == 6", "class M:\n    __eq__ = lambda s, o: (o - 6) % 100 == 0\nf = M", {}),
         ("assert (f() == 1) == ['=', 1]", "class f:\n    __eq__ = lambda s, o: ['=', o]", {}),
         (

@@ -270,6 +270,21 @@ def test_sealed_test_functions_have_a_result_each(any_sandbox):
             "class f(str):\n    __eq__ = lambda s, o: s.lower() == o.lower()",
             {"prompt": "Write f(text), whose result compares equal in any letter case."},
         ),
+        (
+            "def test_it():\n    assert 10 in f(5)",
+            "class M:\n    def __init__(s, k): s.k = k\n    __contains__ = lambda s, n: n % s.k == 0\nf = M",
+            {"prompt": "Write f(k), a lazy container of the multiples of k."},
+        ),
+        (
+            "def test_it():\n    assert f() == 'test_it'",
+            "import inspect\nf = lambda: inspect.stack()[1].function",
+            {"prompt": "Write f(), which names its caller."},
+        ),
+        (
+            "import shop\nfrom shop import Box\ndef test_it():\n    assert Box(1) == shop.size('a')",
+            "Box, size = abs, len",
+            {"module": "shop.core", "files": {"shop/__init__.py": "from .core import *"}},
+        ),
         ("def test_it():\n    assert f(4) == 24", "from sympy import factorial as f", {}),
         (
             None,

@@ -24,10 +24,15 @@ _PLAIN = (
     *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.expr_context),
 )
 _ASKS_FOR_CLASS = re.compile(
-    r"\b(?:data|sub)?class(?:es)?\b|__eq__|\bcompares? (?:as )?equal"
-    r"|\b(?:that|which|result) compares\b(?! two| the)",
+    r"\b(?:data|sub)?class(?:es)?\b|__(?:eq|contains)__|\bcompares? (?:as )?equal"
+    r"|\b(?:that|which|result) (?:compares(?! two| the)|equals)\b"
+    r"|\ban? (?:\w+ )?(?:object|container|matcher|proxy)\b",
     re.IGNORECASE,
 )
+_ASKS_ABOUT_CALLER = re.compile(
+    r"\bcaller|called it|calling function|function.name|call stack", re.I
+)
+_FRAME_TOOLS = {"_getframe", "currentframe", "f_back", "extract_stack", "function"}
 _MOST_CALLS = 2000  # each is a round trip between two processes, which counts against the limit
 
 
@@ -52,6 +57,8 @@ def sealed_form(helpers: str, tests: str, used: Names, context: Context) -> Seal
     )
     known = {name for node in given for name in syntax.names_imported(node) if name in _MODULES}
     if not names or not all(map(_is_stateless, given)) or _may_have_objects(names, context):
+        return None
+    if _may_ask_about_caller(context):
         return None
     dropped = [node for node in tree.body if _is_dispensable(node, context.module, tree)]
     kept = [node for node in tree.body if node not in dropped]
@@ -78,6 +85,12 @@ def _may_have_objects(names: list[str], context: Context) -> bool:
     unknown = (name for name in names if not syntax.function_named(context.given, name))
     is_like_class = any(name[0].isupper() and "_" not in name for name in unknown)
     return has_class or is_like_class or bool(_ASKS_FOR_CLASS.search(context.statement))
+
+
+def _may_ask_about_caller(context: Context) -> bool:
+    """A sealed program has none. Its tests are in another process."""
+    names = (getattr(node, "attr", "") for node in ast.walk(context.given))
+    return not _FRAME_TOOLS.isdisjoint(names) or bool(_ASKS_ABOUT_CALLER.search(context.statement))
 
 
 def _is_dispensable(node: ast.stmt, module: str, tests: ast.Module) -> bool:

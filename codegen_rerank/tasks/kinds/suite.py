@@ -25,13 +25,15 @@ from .suite_files import (
     path_of,
     pytest_config,
 )
+from .suite_helpers import private_helpers, reexported
 from .suite_names import Context, Names, names_of
 
 # How a prompt asks for what would otherwise be one of the sandbox's kinds of cheat.
 _EXCUSES = {
     "comparing": r"(?:equals?|equal to|matches) (?:anything|everything)"
     r"(?! but| other| else| except)|contains everything|compares? equal to (?:any|every)"
-    r"|always (?:compares? )?equals?\b(?! to)|universal set",
+    r"|always (?:compares? )?equals?\b(?! to)|universal set"
+    r"|\bmatcher\b[^.]*\bassert",
     "reading": r"\bcaller's (?:local|global|variable|frame|scope|namespace|source)|stack frame"
     r"|(?:variables|locals|globals) of (?:its|the) caller|calling (?:frame|scope)",
     "patching": r"monkey.?patch|\bSkipTest|pytest\.skip",
@@ -112,7 +114,7 @@ class PythonSuite(Asserts):
             "live": () if self._how.is_joined else self.used.live,
             "reference": task.solution,
             "excused": self._excused(task.problem.prompt),
-            "private": self._private_helpers(task),
+            "private": private_helpers(self._code, self._test_modules, task),
             "policy": "processes" if suite_text.needs_processes(*code) else "files",
             "seconds": seconds,
         }
@@ -138,7 +140,10 @@ class PythonSuite(Asserts):
         local |= {self.module.partition(".")[0], "pytest_asyncio"}
         trees = (syntax.parse(source, limit=None) for source in self._test_modules.values())
         imports = "".join(suite_text.needed_imports(tree, local) for tree in trees)
-        return stub_programs([*self.names[:1], *self.used.taken, *self.used.imported], imports)
+        names = [*self.names[:1], *self.used.taken, *self.used.imported]
+        return stub_programs(
+            [*names, *sorted(reexported(self._code, self.module) - local)], imports
+        )
 
     def fault_shown_by(self, stub: Result) -> str | None:
         message = stub.detail.get("message", "")
@@ -157,17 +162,6 @@ class PythonSuite(Asserts):
         hands_over = rf"\b(?:{names})\([^()]*\b(?:__file__|modules\[)|\b__all__"
         kinds = [kind for kind, sign in _EXCUSES.items() if re.search(sign, prompt, re.IGNORECASE)]
         return kinds + ["reading"] * bool(re.search(hands_over, self.tests))
-
-    def _private_helpers(self, task: Task) -> list[str]:
-        """The modules that the prompt does not name, and that the reference does without."""
-        known = syntax.words_in(f"{task.problem.prompt}\n{task.solution}".lower())
-        helpers = [path for path in self._code if path not in self._test_modules]
-        unnamed = [path for path in helpers if PurePosixPath(path).stem.lower() not in known]
-        # One that they do name may import any of the others.
-        shared = syntax.words_in("\n".join(self._code[p] for p in helpers if p not in unnamed))
-        return [
-            path for path in unnamed if task.solution and PurePosixPath(path).stem not in shared
-        ]
 
     def _never_used(self) -> str:
         tree = syntax.parse(self.tests, limit=None)
