@@ -422,7 +422,7 @@ def test_check_finds_a_row_that_verl_would_misread(row):
 
 
 def test_a_gold_script_may_leave_by_return():
-    gold = "def twice(n):\n    return 2 * n\nprint(twice(int(input())))\nif True: return\nprint(0)"
+    gold = "n = int(input())\ndef twice():\n    nonlocal n\n    return 2 * n\nprint(twice())\nif True: return\nprint(0)"
     found = check([{"question": ASK, "input_output": PAIRED, "solutions": [gold]}])
     assert (found.sound, found.with_gold) == (1, 1)
 

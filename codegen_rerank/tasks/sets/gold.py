@@ -29,16 +29,16 @@ def _unfenced(answer: str) -> str:
 
 
 def _as_a_module(code: str) -> str:
-    """APPS runs a script as a function's body, so its answers may leave by a bare `return`."""
-    lines = code.split("\n")
-    tree = syntax.try_parse(code) if "return" in code else None
-    pending: list[ast.AST] = [tree] if tree else []
+    """APPS runs a script as a function's body. So its answers may leave by a bare `return`, and
+    their functions have `nonlocal` for `global`."""
+    tree = syntax.try_parse(code) if re.search("return|nonlocal", code) else None
+    lines, pending = code.split("\n"), list[tuple[ast.AST, int]]([(tree, 0)] if tree else [])
     while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Return) and not node.value:
-            lines[node.lineno - 1] = re.sub(
-                r"\breturn\b", "raise SystemExit", lines[node.lineno - 1]
-            )
-        elif not isinstance(node, syntax.Function | ast.expr):
-            pending += ast.iter_child_nodes(node)
+        node, depth = pending.pop()  # of the functions around it
+        if isinstance(node, ast.Return) and not node.value and depth == 0:
+            lines[node.lineno - 1] = lines[node.lineno - 1].replace("return", "raise SystemExit")
+        elif isinstance(node, ast.Nonlocal) and depth == 1:
+            lines[node.lineno - 1] = lines[node.lineno - 1].replace("nonlocal", "global")
+        inner = depth + isinstance(node, syntax.Function)
+        pending += [(child, inner) for child in ast.iter_child_nodes(node)]
     return "\n".join(lines)
