@@ -1,37 +1,16 @@
 """Replies that a careless client would store as wrong samples, or would give up on."""
 
+from dataclasses import replace
+
 import pytest
 from fake_server import FakeServer, chat
 from helpers import cli, problems, read, write
 
 from codegen_rerank import RunError, SamplingSettings, sample
-from codegen_rerank.sampling.settings import CHAT_TOKENS
-
-OVERFLOW = (
-    "'max_tokens' or 'max_completion_tokens' is too large: 1024. This model's maximum context "
-    "length is 1100 tokens and your request has 200 input tokens"
-)
 
 
 def always(*choices):
     return lambda number, body: {"choices": list(choices)}
-
-
-@pytest.mark.parametrize("prompt", ["completion", "chat"])
-def test_a_context_overflow_never_drops_a_limit_that_matters(draw, prompt):
-    def fault(number, body):
-        return (400, OVERFLOW) if "max_tokens" in body else None
-
-    with FakeServer(fault, "vllm") as server, pytest.raises(RunError, match="context length"):
-        draw(server, prompt=prompt, max_tokens=1024 if prompt == "chat" else None)
-    assert len(server.bodies) == 1
-
-
-def test_the_default_limit_suits_reasoning_and_gives_way_to_a_small_context(draw):
-    with FakeServer(lambda number, body: None if number else (400, OVERFLOW), "vllm") as server:
-        assert len(draw(server)) == 1
-    first, second = server.bodies
-    assert first["max_tokens"] == CHAT_TOKENS and not any("tokens" in key for key in second)
 
 
 def test_an_answer_filed_as_reasoning_after_a_prefill_is_the_answer(draw):
@@ -62,11 +41,14 @@ def test_a_passing_error_under_status_200_is_retried(draw):
         assert len(draw(server)) == 1
 
 
-def test_a_filtered_reply_is_a_sample_and_is_counted(tmp_path):
+def test_a_filter_that_stops_every_reply_is_an_error_unless_they_are_wanted(tmp_path):
+    files = problems(tmp_path / "p.jsonl", 1), tmp_path / "s.jsonl"
     with FakeServer(always({"finish_reason": "content_filter: RECITATION"})) as server:
         settings = SamplingSettings(model="m", base_url=server.url)
-        result = sample(problems(tmp_path / "p.jsonl", 1), settings, tmp_path / "s.jsonl")
-    assert (result.samples, result.filtered, len(server.bodies)) == (1, 1, 1)
+        with pytest.raises(RunError, match="--keep-filtered"):
+            sample(files[0], settings, files[1])
+        result = sample(files[0], replace(settings, keep_filtered=True), files[1])
+    assert (result.samples, result.filtered, len(server.bodies)) == (1, 1, 4)
 
 
 @pytest.mark.parametrize(

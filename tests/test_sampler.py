@@ -131,7 +131,7 @@ def test_a_servers_own_defaults_are_turned_off_and_late_stops_applied(draw):
         0.1,
         False,
     )
-    assert len(body["stop"]) == 4 and row["completion"] == "    return 1"
+    assert len(body["stop"]) == 5 and row["completion"] == "    return 1"
 
 
 def test_reasoning_is_kept_apart(draw):

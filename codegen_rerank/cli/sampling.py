@@ -8,11 +8,20 @@ import click
 
 import codegen_rerank as api
 
-from ..sampling.settings import CHAT_TOKENS, COMPLETION_TOKENS, DEFAULT_BUDGET, SamplingSettings
+from ..sampling.settings import (
+    CHAT_TOKENS,
+    COMPLETION_TOKENS,
+    DEFAULT_BUDGET,
+    TEMPERATURE,
+    TOP_P,
+    SamplingSettings,
+)
 from ..support.terminal import log, printable
 from ..training.settings import TrainingSettings
 from . import common
 from .common import PATH, flag, option, settings_from
+
+_PROTOCOLS = "evalplus, evalplus-api, evalplus-base, lm-eval or lm-eval-instruct"
 
 
 def _fields(context: object, parameter: object, given: tuple[str, ...]) -> dict[str, Any]:
@@ -50,8 +59,8 @@ _model_options = common.together(
 )
 _request_options = common.together(
     option("--prompt", help="chat (default), chat-prefill, completion, three-shot, or a file."),
-    option("--temperature", default_of=SamplingSettings),
-    option("--top-p", default_of=SamplingSettings),
+    option("--temperature", type=float, help=f"[default: {TEMPERATURE}]"),
+    option("--top-p", type=float, help=f"[default: {TOP_P}]"),
     option(
         "--max-tokens",
         type=int,
@@ -67,6 +76,8 @@ _request_options = common.together(
         metavar="KEY=JSON",
         help="A further request field. null removes one.",
     ),
+    flag("--keep-filtered", "Count a reply that a content filter stopped as a sample."),
+    option("--token-cap", type=int, metavar="N", help="Stop once this many tokens are spent."),
     option("--concurrency", help="Requests at once.", default_of=SamplingSettings),
     option(
         "--batch-size", help="Sequences at once, for a local model.", default_of=SamplingSettings
@@ -100,6 +111,7 @@ def _sample(values: dict[str, Any], make_job: Any, draw: Any, replies: Path) -> 
 
 @click.command()
 @_sampling_options
+@option("--protocol", metavar="NAME", help=f"A published prompt and its settings: {_PROTOCOLS}.")
 def sample(**values: Any) -> None:
     """Draw n samples for each task. The same command finishes a file, and a larger n tops it up."""
     from ..sampling.sampler import make_job
@@ -144,6 +156,8 @@ def solve(prompt_file: Path, budget: int, **values: Any) -> None:
 @click.command()
 @click.argument("samples", type=PATH)
 @_model_options
+@option("--prompt", help="What the samples were drawn with, if their settings do not say.")
+@option("--protocol", metavar="NAME", help="The same, as a published protocol.")
 @option("--reviewer/--no-reviewer", default=True, help="Whether to add coder-reviewer's numbers.")
 @common.overwrite_option
 def score(samples: Path, out: Path, **values: Any) -> None:

@@ -8,13 +8,12 @@ from ..execution.sandbox import JUDGE_VERSION
 from ..execution.settings import SandboxSettings
 from ..execution.worker import Environment
 from ..runs.records import Summary
+from ..runs.sampled_with import signed
 from ..support.files import digest_of
 from ..support.records import Row
 from ..tasks.task import Judged, Task
 from .options import Options
 from .plan import Plan
-
-_SIGNED_SETTINGS = ("model", "prompt", "temperature", "top_p", "max_tokens", "design")
 
 
 def describe_protocol(
@@ -68,7 +67,5 @@ def signature_of(summary: Summary) -> str:
         parts["subsample"] = f"{draws.subsample}x{draws.rounds}.{draws.seed}"
     if summary.rerankers:
         parts["rerankers"] = digest_of(summary.versions)[:8]
-    sampling = summary.sampling or {}
-    sampling = sampling | (sampling["extra"] if isinstance(sampling.get("extra"), dict) else {})
-    parts |= {key: sampling[key] for key in _SIGNED_SETTINGS if key in sampling}
+    parts |= signed(summary.sampling)
     return "|".join(f"{key}:{value}" for key, value in parts.items())

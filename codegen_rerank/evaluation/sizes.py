@@ -90,6 +90,5 @@ def size_rows(plan: Plan, tasks: Sequence[BySize], failed: Collection[str]) -> l
 
 def _length(sample: Sample, has_tokens: bool) -> int:
     """In tokens if the samples have them, and otherwise in words and punctuation marks."""
-    return len(sample.tokens or () if has_tokens else words(sample.text)) + len(
-        words(sample.reasoning)
-    )
+    tokens = int(sample.numbers.get("token_count", len(sample.tokens or ())))
+    return (tokens if has_tokens else len(words(sample.text))) + len(words(sample.reasoning))

@@ -14,7 +14,8 @@ from ..rerankers.supply import Supply
 from ..runs.records import Split
 from ..samples.sample import Sample, read_sample
 from ..samples.sets import SampleSet
-from ..sampling.prompts import templates_for
+from ..sampling.dispatch import Allowance, answer_all
+from ..sampling.prompts import checked, templates_for
 from ..sampling.replies import Answer, Request, to_row
 from ..sampling.sampler import open_backend
 from ..sampling.settings import DEFAULT_BUDGET, SamplingSettings
@@ -48,15 +49,20 @@ def solve(
         raise InputError("the budget must be at least 1")
     problem = guess_problem("the prompt", prompt, [])
     fields = template_fields(problem, {})
-    asked = templates_for(settings.prompt, [(problem, fields)])[0].fill(fields)
+    if settings.protocol:
+        raise InputError("a protocol is for a benchmark. `solve` takes a prompt.")
+    (template,) = templates_for(settings.prompt or "chat", [problem])
+    asked, allowance = template.fill(checked(template, fields)), Allowance(settings.token_cap)
     asked = replace(asked, stop=(*asked.stop, *settings.stop))
     samples, answers, wanted = list[Sample](), list[Answer](), samples_wanted([], [])
     with opened(sandbox) as running:  # before anything is bought
         backend, ranker = open_backend(settings), Ranker("fused", 1, running)
         while count := min(wanted, budget - len(samples)):
             indices = range(len(samples), len(samples) + count)
-            request = Request(problem.task_id, asked, indices, settings.seed)
-            for answer in backend.answer_all(request.split(0, backend.most_per_request)):
+            request = Request(
+                problem.task_id, asked, indices, settings.seed, settings.decoding(asked)
+            )
+            for answer in answer_all(backend, [request], allowance):
                 answers.append(answer)
                 rows = (Record("a reply", to_row(reply, asked)) for reply in answer.replies)
                 samples += [read_sample(row, default_id="0") for row in rows]

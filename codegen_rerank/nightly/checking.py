@@ -38,9 +38,12 @@ def _check(entry: Entry) -> None:
     for task in vouched_for:
         if not task.is_published and isinstance(task.tests, Judged) and (flaw := task.tests.flaw()):
             raise InputError(f"{task.problem.task_id} is refused: {flaw}")
-    sizes = {"every task": job_for(entry, setup.benchmark, 0).settings.n} if entry.sampling else {}
+    job = job_for(entry, setup.benchmark, 0) if entry.sampling else None
+    sizes = {"every task": job.settings.n} if job else {}
     measured = setup.scheme(sizes).metrics
     if entry.gate.detect:
+        if job and job.decoding.temperature == 0:
+            raise InputError("'detect' is for sampling at random. For a greedy model, use n = 1")
         baseline_n(entry.gate, len(tasks))
         if not measured[0].k:
             raise InputError("'detect' is for tasks that pass or fail")

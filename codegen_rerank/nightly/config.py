@@ -115,6 +115,9 @@ def _entry(top: Record, row: Record, folder: Path) -> Entry:
     sample, evaluate, sandbox, gate, prices = (
         _section(top, key) | _section(row, key) for key in _SECTIONS
     )
+    for key, other in (("prompt", "protocol"), ("protocol", "prompt")):
+        if key in _section(row, "sample") and other not in _section(row, "sample"):
+            sample.pop(other, None)  # an entry's own choice replaces the default's
     if "samples" in row and "sample" in row:
         raise row.error("give either 'samples' or [entry.sample], not both")
     if "samples" not in row and "model" not in sample:
@@ -154,8 +157,6 @@ def _for_a_sequential_gate(row: Record, sample: Row, evaluate: Row, gate: Row) -
         raise row.error(
             "'detect' chooses its own numbers of samples, so leave out 'n' and 'samples'"
         )
-    if sample.get("temperature") == 0:
-        raise row.error("'detect' is for sampling at random. For a greedy model, use n = 1")
     asked = {key: evaluate.get(key) for key in ("rerankers", "k", "subsample")} | {
         "metrics": gate.get("metrics")
     }

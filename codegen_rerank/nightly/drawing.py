@@ -14,7 +14,7 @@ from ..runs.folder import Run
 from ..runs.gate import Gate
 from ..runs.nights import BASELINE
 from ..runs.sequential import Counts, Design, baseline_size
-from ..sampling.sampler import Job, make_job, run_job, sampling
+from ..sampling.sampler import Job, make_job, model_now, run_job, sampling
 from ..support.errors import InputError, NotComparableError, some
 from ..tasks.benchmarks import Benchmark
 from .config import Entry
@@ -58,9 +58,11 @@ def design_from(baselines: Sequence[Run], gate: Gate) -> tuple[list[str], Design
 
 
 def can_resume(job: Job, samples: Path, design: str | None) -> bool:
-    """Not if the settings have changed, nor after so long that the model may have."""
+    """Not if the settings or the model have changed, nor after so long that the model may have."""
     try:
         file = job.open(samples)
+        if samples.exists():
+            file.require_model(model_now(job.settings))
     except InputError:
         return False
     if not samples.exists():

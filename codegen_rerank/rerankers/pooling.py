@@ -11,7 +11,7 @@ from ..extraction import Extraction, extract_each
 from ..probing.cases import Chosen, cases_for
 from ..probing.probes import BUDGETS, Probe, run_probes
 from ..samples.evidence import Evidence
-from ..samples.sample import Sample
+from ..samples.sample import SAW_TESTS, Sample
 from ..samples.sets import SampleSet
 from ..support.parallel import map_tasks
 from ..tasks.task import Problem
@@ -51,7 +51,8 @@ def read_attempts(
     problem: Problem, samples: Sequence[Sample], how: str, supply: Supply, kinds: Iterable[Evidence]
 ) -> Reading:
     generated = supply.generated_tests.get(problem.task_id, [])
-    replies = [sample.text for sample in samples]
+    # The cases that a reply gives are evidence only if they cannot be copies of hidden tests.
+    replies = ["" if sample.numbers.get(SAW_TESTS) else sample.text for sample in samples]
     cases = {kind: cases_for(kind, problem, generated, replies) for kind in kinds}
     return Reading(extract_each(problem, samples, how), cases)
 
@@ -122,7 +123,8 @@ def _tokens_within(sample: Sample, extraction: Extraction) -> list[int] | None:
     if not sample.tokens:
         return None
     joined = "".join(sample.tokens)
-    offset = sample.text.find(joined)  # past 0 where a template began the reply
+    start = int(sample.numbers.get("tokens_start", 0))
+    offset = sample.text.find(joined, start)  # past 0 where a template began the reply, too
     if offset < 0:
         offset = -joined.find(sample.text)  # tokens may run past either end of the text
         if offset > 0:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -16,10 +17,20 @@ from .folder import Run
 from .gate import Gate, Prices
 from .health import HealthChange, health_changes
 from .records import ORACLE, RANDOM, SAMPLING_TOTALS
+from .sampled_with import as_sent
 from .significance import Difference
 
-_NOT_SETTINGS = (*SAMPLING_TOTALS, "scoring_seconds", "n", "design")
-_OF_THE_MODEL = ("model", "temperature", "top_p", "prompt", "max_tokens")
+_NOT_SETTINGS = (
+    *SAMPLING_TOTALS,
+    "scoring_seconds",
+    "n",
+    "design",
+    "fingerprints",
+    "tests_checksum",
+)
+_OF_THE_MODEL = re.compile(
+    r"model|temperature|top_p|prompt|protocol|max_tokens|stop|(?:template|extra)\..*|server\.revision"
+)
 _UNLIKE = 1e-6  # a p-value below which two baselines are taken to be of different models
 CANNOT_FIRE = (
     "the gate could not fire even if every sample failed, as the baseline has too few passing "
@@ -129,7 +140,7 @@ def compare(
 
 def _require_one_model(first: Run, other: Run) -> None:
     require_comparable(first, other)
-    changed = [key for key, *_ in _changed_settings(first, other) if key in _OF_THE_MODEL]
+    changed = [key for key, *_ in _changed_settings(first, other) if _OF_THE_MODEL.fullmatch(key)]
     lead = next(_measure([first], other), None)
     if changed or (lead and lead.difference.p_of_either < _UNLIKE):
         cause = (
@@ -306,12 +317,13 @@ def _moves(baselines: list[Run], new: Run) -> Iterator[TaskChange]:
 
 def _changed_settings(baseline: Run, new: Run) -> Iterator[tuple[str, Any, Any]]:
     def flat(run: Run) -> Row:
-        settings = {k: v for k, v in (run.record.sampling or {}).items() if k not in _NOT_SETTINGS}
+        settings = {k: v for k, v in as_sent(run.record.sampling).items() if k not in _NOT_SETTINGS}
         for key in [key for key, value in settings.items() if isinstance(value, dict)]:
             settings |= {f"{key}.{inner}": value for inner, value in settings.pop(key).items()}
         return settings | {"n": run.record.n.spelled()}
 
     old, now = flat(baseline), flat(new)
-    yield from (
-        (key, old.get(key), now.get(key)) for key in old | now if old.get(key) != now.get(key)
-    )
+    for key in old | now:
+        is_unknown = key.startswith("server.") and None in (old.get(key), now.get(key))
+        if old.get(key) != now.get(key) and not is_unknown:
+            yield key, old.get(key), now.get(key)

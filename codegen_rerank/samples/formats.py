@@ -13,7 +13,7 @@ from ..support.tabular import is_table, read_table
 from ..tasks.benchmarks import Benchmark
 from ..tasks.columns import ID_KEYS, id_of
 from .inspect_logs import read_eval_log, read_json_log
-from .sample import MAX_SAMPLE_CHARACTERS
+from .sample import MAX_SAMPLE_CHARACTERS, SAW_TESTS
 
 # A row's list of samples. LiveCodeBench writes the last two, and its raw replies are preferred.
 _LISTS = ("samples", "completions", "output_list", "code_list")
@@ -89,7 +89,10 @@ def _lm_evaluation_harness(row: Record, first_filters: dict[str, object]) -> Ite
     task_id, name = document.values["task_id"], row.values.get("filter")
     if first_filters.setdefault(str(task_id), name) == name:
         replies = next(iter(row.get("resps", list)), None)
-        yield from _row_per_task(Record(row.where, {"task_id": task_id, "samples": replies}))
+        # Its MBPP prompts show every assert.
+        mark = {SAW_TESTS: 1} if "test_list" in document else {}
+        for sample in _row_per_task(Record(row.where, {"task_id": task_id, "samples": replies})):
+            yield Record(sample.where, sample.values | mark)
 
 
 def _bigcode(path: Path, groups: list[Any], benchmark: Benchmark | None) -> Iterator[Record]:

@@ -35,7 +35,7 @@ def read_eval_log(path: Path, benchmark: Benchmark | None) -> Iterator[Record]:
     try:
         with reading(path), zipfile.ZipFile(path) as archive:
             members = {member.filename: member for member in archive.infolist()}
-            if sum(member.file_size for member in members.values()) > 16 * MAX_FILE_BYTES:
+            if sum(member.file_size for member in members.values()) > 2 * MAX_FILE_BYTES:
                 raise InputError(f"{path} is over the limit of 16 GiB unpacked")
             if "header.json" not in members:
                 raise InputError(f"{path} is not a finished Inspect log: it has no header.json")

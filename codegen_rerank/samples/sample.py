@@ -18,6 +18,10 @@ MAX_SAMPLE_CHARACTERS = 4 << 20
 LOGPROB_FLOOR = -30.0
 
 REVIEWER_FIELDS = ("reviewer_logprob", "reviewer_tokens")  # which `score` adds
+# Where only some of a reply's tokens are kept, the last two say where they start and how many
+# there were in all.
+TOKEN_FIELDS = ("tokens", "token_logprobs", "tokens_start", "token_count")
+SAW_TESTS = "saw_hidden_tests"  # 1 if its prompt showed them, so that it may quote them
 
 _OWN_KEYS = {
     "task_id",

@@ -18,7 +18,7 @@ from ..support.terminal import log
 from ..tasks.benchmarks import Benchmark
 from ..tasks.own_rows import Rows
 from .formats import read_rows
-from .sample import Sample, read_sample, settings_path
+from .sample import LOGPROB_FLOOR, Sample, read_sample, settings_path
 
 
 class Checksums(NamedTuple):
@@ -30,7 +30,7 @@ class Checksums(NamedTuple):
 class SampleSet:
     samples: Sequence[Sample]  # in the file's order
     sampling: dict[str, Any] | None = None  # how they were drawn, where known
-    rows: Sequence[Row] = ()  # if they were asked for, each sample's row with all its keys
+    rows: Sequence[Row] = ()  # if they were asked for. `row` gives one with all its values
 
     @cached_property
     def by_task(self) -> dict[str, list[int]]:
@@ -51,6 +51,12 @@ class SampleSet:
 
     def of(self, task_id: str) -> list[Sample]:
         return [self.samples[place] for place in self.by_task[task_id]]
+
+    def row(self, place: int) -> Row:
+        """A sample's row as it was written."""
+        row, sample = self.rows[place], self.samples[place]
+        lists = {"tokens": sample.tokens, "token_logprobs": sample.logprobs}
+        return row | {key: list(lists[key] or ()) for key in lists if row.get(key) is ...}
 
     def only(self, task_ids: Iterable[str]) -> "SampleSet":
         kept = set(task_ids)
@@ -75,8 +81,15 @@ def load_samples(
     for sample, row in _matched(rows, benchmark, skip_unknown) if benchmark else unmatched:
         samples.append(sample)
         if keep_rows:
-            kept.append(row.as_written())
+            kept.append(_without_lists(row.as_written()))
     return SampleSet(samples, sampling, kept)
+
+
+def _without_lists(row: Row) -> Row:
+    """The sample holds its tokens and log-probabilities in a fraction of the memory."""
+    is_whole = min(row.get("token_logprobs") or [0]) >= LOGPROB_FLOOR
+    held = ("tokens", "token_logprobs") if is_whole else ("tokens",)
+    return row | {key: ... for key in held if type(row.get(key)) is list}
 
 
 def _opened(

@@ -1,74 +1,138 @@
 """Keeps a bounded number of requests under way until every sample has arrived."""
 
+import collections
+import math
 import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from ..support.errors import RunError, some
-from .http import Refused
-from .replies import Answer, Request
+from .replies import Answer, Backend, Request
 
 _MOST_REFUSED = 10  # tasks, with no success between them: then it is the settings that are wrong
 
 
-def answer_concurrently(
-    answer: Callable[[Request], Answer],
-    requests: Sequence[Request],
-    concurrency: int,
-    most_per_request: Callable[[], int],
-    stopping: threading.Event,
-) -> Iterator[Answer]:
+class Allowance:
+    """The tokens that may yet be spent. Each request under way is charged its worst case, so the
+    cap is passed by one reply at most."""
+
+    def __init__(self, cap: int | None, spent: int = 0) -> None:
+        self._cap, self._spent, self._reserved = cap, spent, 0
+
+    def grant(self, request: Request) -> int:
+        """How many of a request's replies may be asked for now."""
+        left = math.inf if self._cap is None else self._cap - self._spent - self._reserved
+        is_last = left > 0 and not self._reserved
+        count = int(min(max(left / request.most_tokens, is_last), len(request.indices)))
+        self._reserved += count * request.most_tokens
+        return count
+
+    def settle(self, request: Request, result: Answer | Exception) -> None:
+        self._reserved -= len(request.indices) * request.most_tokens
+        if isinstance(result, Answer):
+            self._spent += result.prompt_tokens + result.completion_tokens
+            if self._cap and not result.completion_tokens and any(r.text for r in result.replies):
+                raise RunError("this server does not count tokens, so --token-cap cannot be kept")
+
+    def exhausted(self, missing: int) -> RunError:
+        return RunError(
+            f"stopped at the cap of {self._cap:,} tokens, with {self._spent:,} spent and "
+            f"{missing:,} samples to go. The same command with a higher --token-cap goes on."
+        )
+
+
+def answer_all(
+    backend: Backend, requests: Sequence[Request], allowance: Allowance
+) -> Generator[Answer, None, None]:
     """A failure stops everything, unless it is only about one prompt. Then it waits to the end."""
-    waiting: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
-    results: queue.SimpleQueue[tuple[Request, Answer | Exception]] = queue.SimpleQueue()
-
-    def work() -> None:
-        while (request := waiting.get()) and not stopping.is_set():
-            try:
-                results.put((request, answer(request)))
-            except Exception as error:
-                results.put((request, error))
-                if not _is_about_one_prompt(error):
-                    stopping.set()
-
-    for request in requests:
-        waiting.put(request)
-    # Daemon threads, so that an interrupt need not wait for the requests under way.
-    threads = [threading.Thread(target=work, daemon=True) for _ in range(concurrency)]
-    for thread in threads:
-        thread.start()
-    missing = sum(len(request.indices) for request in requests)
-    refused: dict[str, Exception] = {}
+    backend.expect(requests)
+    waiting = collections.deque(p for r in requests for p in r.split(0, backend.most_per_request))
+    workers, refused = _Workers(backend), dict[str, Exception]()
     failure, has_worked = None, False
     try:
-        while missing and failure is None:
-            request, result = results.get()
-            if isinstance(result, Exception):
+        while failure is None:
+            while waiting and (count := allowance.grant(waiting[0])):
+                granted, *rest = waiting.popleft().split(0, count)
+                waiting.extendleft(reversed(rest))
+                workers.add(granted)
+            if not workers.under_way:
+                break
+            request, result = workers.next_result()
+            if isinstance(result, Answer):
+                has_worked = True
+                yield result
+                waiting += request.split(len(result.replies), backend.most_per_request)
+            else:
                 refused[request.task_id] = result
-                missing -= len(request.indices)
                 is_general = not has_worked and len(refused) >= _MOST_REFUSED
                 failure = result if is_general or not _is_about_one_prompt(result) else None
-            else:
-                missing, has_worked = missing - len(result.replies), True
-                yield result
-                for rest in request.split(len(result.replies), most_per_request()):
-                    waiting.put(rest)
+            allowance.settle(request, result)
     finally:
-        stopping.set()
-        for _ in threads:
-            waiting.put(None)
-    for thread in threads:  # the requests under way are paid for, so keep what they bring
-        thread.join()
-    while not results.empty():
-        if isinstance(late := results.get()[1], Answer):
-            yield late
+        workers.stop()
+    yield from workers.late_answers()
     if failure:
         raise failure
+    if waiting:
+        raise allowance.exhausted(sum(len(request.indices) for request in waiting))
     if refused:
         reason = next(iter(refused.values()))
         raise RunError(f"every task is done but {some(list(refused))}, for which {reason}")
 
 
+class _Workers:
+    """For a back end whose concurrency is 0, the work is done in the caller's thread."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self.under_way = backend, 0
+        self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
+        self._results: queue.SimpleQueue[tuple[Request, Answer | Exception]] = queue.SimpleQueue()
+        backend.stopping.clear()
+        # Daemon threads, so that an interrupt need not wait for the requests under way.
+        count = backend.concurrency
+        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
+        for thread in self._threads:
+            thread.start()
+
+    def add(self, request: Request) -> None:
+        self.under_way += 1
+        self._requests.put(request)
+
+    def next_result(self) -> tuple[Request, Answer | Exception]:
+        if not self._threads:
+            self._answer_one()
+        self.under_way -= 1
+        return self._results.get()
+
+    def stop(self) -> None:
+        self._backend.stopping.set()
+        for _ in self._threads:
+            self._requests.put(None)
+
+    def late_answers(self) -> Iterator[Answer]:
+        """The requests under way are paid for, so what they bring is kept."""
+        for thread in self._threads:
+            thread.join()
+        while not self._results.empty():
+            if isinstance(late := self._results.get()[1], Answer):
+                yield late
+
+    def _work(self) -> None:
+        while self._answer_one():
+            pass
+
+    def _answer_one(self) -> bool:
+        request = self._requests.get()
+        if request is None or self._backend.stopping.is_set():
+            return False
+        try:
+            self._results.put((request, self._backend.answer(request)))
+        except Exception as error:
+            self._results.put((request, error))
+            if not _is_about_one_prompt(error):
+                self._backend.stopping.set()
+        return True
+
+
 def _is_about_one_prompt(error: Exception) -> bool:
     """Such as a prompt that is too long."""
-    return isinstance(error, Refused) and error.is_about_request
+    return getattr(error, "is_about_request", False)

@@ -11,7 +11,8 @@ from ..support.files import StrPath, digest_of, write_lines
 from ..support.records import Row, read_records
 from ..tasks.benchmarks import Benchmark
 from ..tasks.own_rows import Rows
-from .prompts import NAMES
+from ..tasks.task import template_fields
+from .prompts import NAMES, checked
 from .sample_file import SampleFile
 from .sampler import Job, SamplingResult, make_job, sampling
 from .settings import SamplingSettings
@@ -26,22 +27,23 @@ def tests_job(
     split: str | None,
     tasks: Sequence[str | int],
 ) -> Job:
-    name, job = settings.prompt.lower(), make_job(benchmark, settings, split, tasks)
-    templates = dict(job.templates)
+    if settings.protocol:
+        raise InputError("a protocol asks for solutions. Tests are sampled with --prompt.")
+    # No reranker reads these replies' log-probabilities.
+    job = make_job(benchmark, replace(settings, logprobs=False), split, tasks)
+    name, templates, fields = (settings.prompt or "chat").lower(), dict(job.templates), {}
     for task_id, task in job.benchmark.tasks.items():
-        own = task.problem.form.test_prompts()
-        if not own:
+        form = task.problem.form
+        if not (built_in := form.test_prompts()):
             raise InputError(f"{task_id} has no program to test")
-        if name in NAMES and name not in own:
+        if name in NAMES and name not in built_in:
             raise InputError(
-                f"tests are sampled with --prompt {', '.join(own)}, or a template file"
+                f"tests are sampled with --prompt {', '.join(built_in)}, or a template file"
             )
-        templates[task_id] = own.get(name, templates[task_id])
-    return replace(
-        job,
-        templates=templates,
-        prepare=lambda problem: problem.form.without_answers(problem),
-    )
+        templates[task_id] = built_in.get(name, templates[task_id])
+        public = template_fields(form.without_answers(task.problem), task.columns)
+        fields[task_id] = checked(templates[task_id], public)
+    return replace(job, templates=templates, fields=fields, adopted=("logprobs",))
 
 
 def replies_path(out: Path) -> Path:

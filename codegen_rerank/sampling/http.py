@@ -1,25 +1,35 @@
-"""JSON over HTTP, with retries. The key goes in a header and nowhere else."""
+"""JSON over HTTP, whole or streamed, with retries. The key goes in a header and nowhere else."""
 
 import contextlib
 import email.utils
+import json
 import os
 import random
+import re
 import threading
 import time
 import urllib.parse
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import requests
 
 from ..support.credentials import HIDDEN, public_url, secrets_in
 from ..support.errors import InputError, RunError
-from .dialects import compacted
+from .receiving import Body, compacted
 from .settings import SamplingSettings
+
+T = TypeVar("T")
 
 _RETRIED = {408, 409, 425, 429}  # and every 5xx
 _PARSING = threading.Lock()  # so that only one long reply at a time is also held as text
 _LONGEST_BACKOFF = 60.0
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)  # from reading a reply
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, StopIteration)  # in a reply
+_DECODER = json.JSONDecoder(object_hook=compacted)
+_QUOTA = re.compile(r"limit:? ([\d,]+).*requested:? ~?([\d,]+)", re.IGNORECASE)
+_PAST_QUOTA = re.compile(
+    r"too large|must be reduced|reduce (?:your message|\W?max_)", re.IGNORECASE
+)
 
 
 class Refused(RunError):
@@ -28,7 +38,29 @@ class Refused(RunError):
     def __init__(self, message: str, status: int, reason: str) -> None:
         super().__init__(message)
         self.status, self.reason = status, reason
+        self.exceeds_quota = _exceeds_quota(status, reason)
         self.is_about_request = status in (400, 413, 422)
+
+
+class Failing(RunError):
+    """A request has failed as often as it may. `status` is the last, if it got one."""
+
+    def __init__(self, message: str, status: int, is_about_request: bool) -> None:
+        super().__init__(message)
+        self.status, self.is_about_request = status, is_about_request
+
+
+class NoServer(RunError):
+    """Nothing answers at the address."""
+
+
+class Faulty(Exception):
+    """A response that holds no reply of the model's."""
+
+
+class _ErrorStatus(Exception):
+    def __init__(self, status: int, body: Any, pause: float = 0) -> None:
+        self.status, self.body, self.pause = status, body, pause
 
 
 class Client:
@@ -43,51 +75,81 @@ class Client:
             s for s in (self._key, password, *secrets_in(settings.extra)) if len(s) > 5
         ]
         self._sessions = threading.local()
-        self._has_connected = False
+        self._has_connected, self._successes = False, 0
         self.stopping = threading.Event()
 
-    def look_up(self, url: str) -> dict[str, Any]:
+    def look_up(self, url: str, body: object = None) -> dict[str, Any]:
         """What a server says of itself at a route that it may not have."""
         try:
-            response = self._send("GET", url, None, min(self._settings.timeout, 20))
+            with self._send(url, body, min(self._settings.timeout, 20)) as response:
+                return dict(response.json()) if response.ok else {}
         except requests.RequestException as error:
             if self._has_connected or isinstance(error, requests.ReadTimeout):
                 return {}
-            raise RunError(
+            raise NoServer(
                 f"no server answers at {public_url(url)} ({type(error).__name__}). "
                 "Check --base-url."
             ) from None
-        with contextlib.suppress(ValueError, TypeError):
-            return dict(response.json()) if response.ok else {}
-        return {}
+        except (ValueError, TypeError):  # it is JSON, but no object
+            return {}
 
-    def post(self, url: str, body: dict[str, Any], read: Any) -> tuple[Any, int]:
-        """`read` of the reply, and how many retries it took."""
-        for retries in range(self._settings.retries + 1):
-            pause = min(0.25 * 2**retries, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+    def post(
+        self,
+        url: str,
+        body: Body,
+        read: Callable[[Iterator[Body], bool], T],
+        gives_up_on: int | None = None,
+    ) -> tuple[T, int]:
+        """`read` of the response's parts and of whether they are a stream, and the retries taken.
+
+        A request that gets the status `gives_up_on` twice is not tried again.
+        """
+        retries, failures, successes, statuses = 0, 0, self._successes, list[int]()
+        while True:
+            pause, status = min(0.25 * 2**failures, _LONGEST_BACKOFF) * random.uniform(0.5, 1), 0
             try:
-                response = self._send("POST", url, body, self._settings.timeout)
-                status = _status(response)
-                if status < 400:
-                    with _PARSING:
-                        return read(response.json(object_hook=compacted)), retries
-                trouble = f"{status}: {self._reason(response)}"
+                result = self._exchange(url, body, read)
+                self._successes += 1
+                return result, retries
+            except _ErrorStatus as error:
+                status, reason = error.status, self._reason(error.body)
                 is_passing = status in _RETRIED or status >= 500
-                if not is_passing or "insufficient_quota" in response.text:
-                    raise self._refusal(url, status, self._reason(response))
-                pause = max(pause, _retry_after(response))
+                is_final = "insufficient_quota" in str(error.body) or _exceeds_quota(status, reason)
+                if is_final or not is_passing:
+                    raise self._refusal(url, status, reason) from None
+                trouble, pause = f"{status}: {reason}", max(pause, error.pause)
+            except Faulty as fault:
+                trouble, status = str(fault), 200
             except requests.Timeout:
                 trouble = f"no reply in {self._settings.timeout:g} s; --timeout allows longer"
             except (requests.RequestException, *_MALFORMED) as error:
                 trouble = f"a broken reply or connection: {type(error).__name__}"
-            if retries == self._settings.retries or self.stopping.wait(pause):
-                break
-        raise RunError(
-            f"{public_url(url)} keeps failing ({trouble}). What has arrived is kept; "
-            "run the same command to go on."
-        )
+            # Under a rate limit that lets other requests through, this one only waits its turn.
+            is_queued = status == 429 and self._successes > successes and self._settings.retries
+            failures, successes = failures + (not is_queued), self._successes
+            statuses.append(status)
+            is_over = failures > self._settings.retries or statuses[-2:] == [gives_up_on] * 2
+            if is_over or self.stopping.wait(pause):
+                raise Failing(
+                    f"{public_url(url)} keeps failing ({trouble}). What has arrived is kept; "
+                    "run the same command to go on.",
+                    status,
+                    is_about_request=status == 200 and self._successes > 0,
+                )
+            retries += 1
 
-    def _send(self, method: str, url: str, body: object, timeout: float) -> requests.Response:
+    def _exchange(self, url: str, body: Body, read: Callable[[Iterator[Body], bool], T]) -> T:
+        deadline = time.monotonic() + self._settings.timeout
+        with self._send(url, body, self._settings.timeout) as response:
+            if not response.ok:
+                raise _ErrorStatus(response.status_code, response.text, _retry_after(response))
+            if re.search("event-stream|ndjson", response.headers.get("Content-Type", "")):
+                return read(_events(response, deadline), True)
+            data = response.content
+            with _PARSING:
+                return read(iter([_unless_error(_DECODER.decode(data.decode()), 400)]), False)
+
+    def _send(self, url: str, body: object, timeout: float) -> requests.Response:
         if not hasattr(self._sessions, "own"):
             session = self._sessions.own = requests.Session()
             # Look up proxies and certificates once, not for each request.
@@ -97,21 +159,26 @@ class Client:
             if self._key:
                 session.headers["Authorization"] = f"Bearer {self._key}"
         response: requests.Response = self._sessions.own.request(
-            method, url, params=self._query, json=body, timeout=timeout
+            "POST" if body else "GET",
+            url,
+            params=self._query,
+            json=body,
+            timeout=timeout,
+            stream=True,
         )
         self._has_connected = True
         return response
 
-    def _reason(self, response: requests.Response) -> str:
-        reason: Any = response.text
-        with contextlib.suppress(ValueError):
-            reason = response.json()
+    def _reason(self, reason: Any) -> str:
+        with contextlib.suppress(ValueError, TypeError):
+            reason = json.loads(reason)
+        reason = reason[0] if isinstance(reason, list) and reason else reason  # as Gemini sends it
         for key in ("error", "message"):
             reason = reason.get(key, reason) if isinstance(reason, dict) else reason
         text = " ".join(str(reason).split())
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
-        return text[:300]
+        return text[:400]
 
     def _refusal(self, url: str, status: int, reason: str) -> Refused:
         advice = ""
@@ -122,18 +189,35 @@ class Client:
         return Refused(f"{public_url(url)} answered {status}: {reason}.{advice}", status, reason)
 
 
-def _status(response: requests.Response) -> int:
-    """OpenRouter, and LM Studio at a wrong route, send an error with status 200."""
-    if not response.ok or b'"error"' not in response.content:
-        return response.status_code
-    reply = response.json()
-    error = reply.get("error")
-    if not error or reply.get("choices"):
-        return response.status_code
+def _events(response: requests.Response, deadline: float) -> Iterator[Body]:
+    """Server-sent events, or Ollama's lines of JSON."""
+    for line in response.iter_lines(chunk_size=1 << 16):
+        if time.monotonic() > deadline:
+            raise requests.Timeout
+        data = line.removeprefix(b"data:").strip()
+        if data.startswith(b"{"):  # and so is no comment, event name or [DONE]
+            yield _unless_error(_DECODER.decode(data.decode()), 500)
+
+
+def _unless_error(part: Body, usual_status: int) -> Body:
+    """OpenRouter, LM Studio at a wrong route, and any stream send an error under status 200."""
+    error = part.get("error") or (part if part.get("object") == "error" else None)
+    if not error or (part.get("choices") and usual_status == 400):
+        return part
     code = str(error.get("code")) if isinstance(error, dict) else ""
     if code.isdecimal() and 400 <= int(code) < 600:
-        return int(code)
-    return 404 if "endpoint" in str(error).lower() else 400
+        raise _ErrorStatus(int(code), part)
+    raise _ErrorStatus(404 if "endpoint" in str(error).lower() else usual_status, part)
+
+
+def _exceeds_quota(status: int, reason: str) -> bool:
+    """Whether one request alone asks for more tokens than a minute allows, so no wait will help."""
+    if status not in (413, 429) or "token" not in reason.lower():
+        return False
+    if sizes := _QUOTA.search(reason):
+        quota, requested = (int(size.replace(",", "")) for size in sizes.groups())
+        return requested > quota
+    return bool(_PAST_QUOTA.search(reason))
 
 
 def _retry_after(response: requests.Response) -> float:

@@ -6,7 +6,8 @@ import json
 import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +16,24 @@ from ..runs.outputs import JSON_LINES, output
 from ..samples.sample import (
     LOGPROB_FLOOR,
     REVIEWER_FIELDS,
+    TOKEN_FIELDS,
     Sample,
     refuse_shared_settings,
     settings_path,
 )
-from ..samples.sets import load_samples
+from ..samples.sets import SampleSet, load_samples
 from ..support import syntax
 from ..support.cache import Cache
+from ..support.errors import InputError
 from ..support.files import StrPath, digest_of, write_json, write_lines
 from ..support.locations import cache_folder
+from ..support.records import Record, Row
 from ..support.terminal import log, progress_bar
 from ..tasks.benchmarks import Benchmark, load_benchmark
 from ..tasks.task import Problem
-from .prompts import find_templates
-from .replies import Token, aligned
+from ..tasks.template import Prompt
+from .prompts import find_fields, find_templates, template_in
+from .replies import Token, aligned, trimmed
 from .sampler import open_backend
 from .settings import SamplingSettings
 
@@ -46,58 +51,134 @@ def score(
     reviewer: bool = True,
     overwrite: bool = False,
 ) -> None:
-    """Write a copy of the samples with what the model adds. An interrupted one loses no work."""
-    with output(Path(out), JSON_LINES, overwrite):
-        refuse_shared_settings(Path(out))
-    loaded = load_benchmark(benchmark, split)
-    sample_set = load_samples(samples, loaded, keep_rows=True)
-    templates = find_templates("completion", list(loaded.tasks.values()))
-    scorer, start = _Scorer(settings), time.monotonic()
-    rows = [row | sample.to_json() for row, sample in zip(sample_set.rows, sample_set.samples)]
-    is_ours = (sample_set.sampling or {}).get("prompt") == "completion"
-    with progress_bar("Scoring", len(rows), "samples") as bar:
-        for task_id, places in sample_set.by_task.items():
-            problem = loaded.tasks[task_id].problem
-            is_whole = all("token_logprobs" in rows[i] and "tokens" in rows[i] for i in places)
-            bare = [] if is_whole else places  # all of them, so that they can be compared
-            continues = problem.form.continues_prompt and not is_ours
-            context = problem.prompt if continues else templates[task_id].fill(problem.fields).text
-            texts = [sample_set.samples[i].text.removeprefix(context) for i in bare]
-            for place, text, tokens in zip(bare, texts, scorer.tokens(context, texts)):
-                rows[place] |= aligned(text, tokens)
-            for place in places if reviewer and problem.form.is_code else ():
-                (tokens,) = scorer.tokens(*_review(problem, sample_set.samples[place]))
-                total = math.fsum(max(logprob, LOGPROB_FLOOR) for _, logprob in tokens)
-                rows[place] |= dict(zip(REVIEWER_FIELDS, (total, len(tokens))))
-            bar.update(len(places))
-    seconds = round(time.monotonic() - start, 1)
-    about = {"scored_by": settings.model, "scoring_seconds": seconds}
-    write_lines(Path(out), rows)
-    write_json(settings_path(Path(out)), (sample_set.sampling or {}) | about)
-    log.info("Scored %d samples in %g s.", len(rows), seconds)
+    """Write a copy of the samples with what the model adds. An interrupted one loses no work.
+
+    `settings.prompt` or `settings.protocol` says what samples from another tool were drawn with.
+    """
+    out, start = Path(out), time.monotonic()
+    with output(out, JSON_LINES, overwrite):
+        refuse_shared_settings(out)
+        loaded = load_benchmark(benchmark, split)
+        given = load_samples(samples, loaded, keep_rows=True)
+        sampling, prompts = given.sampling or {}, _prompts_seen(given, loaded, settings)
+        # Nothing that an earlier `score` added may stay under this model's name.
+        is_again = "scored_by" in sampling or any(REVIEWER_FIELDS[0] in row for row in given.rows)
+        added: dict[int, Row] = {place: {} for place in range(len(given.samples))}
+        authors = set()
+        with (
+            _Scorer(settings, out) as scorer,
+            progress_bar("Scoring", len(added), "samples") as bar,
+        ):
+            for task_id, places in given.by_task.items():
+                problem, own = loaded.tasks[task_id].problem, given.of(task_id)
+                # If one lacks them, all get this model's, so that they can be compared.
+                is_bare = is_again or any(s.tokens is None or s.logprobs is None for s in own)
+                authors.add(settings.model if is_bare else sampling.get("model", "their sampler"))
+                if is_bare:
+                    added |= zip(places, scorer.coded(problem, prompts[task_id], own))
+                for place, sample in zip(places, own) if reviewer and problem.form.is_code else ():
+                    added[place] |= scorer.reviewed(problem, sample)
+                bar.update(len(places))
+            write_lines(out, _rows(given, added))
+            seconds = round(time.monotonic() - start, 1)
+            about = {"scored_by": settings.model, "logprobs_by": sorted(authors)}
+            write_json(settings_path(out), sampling | about | {"scoring_seconds": seconds})
+    log.info("Scored %d samples in %g s.", len(added), seconds)
+
+
+def _rows(given: SampleSet, added: dict[int, Row]) -> Iterator[Row]:
+    for place, sample in enumerate(given.samples):
+        stale = (*REVIEWER_FIELDS, *TOKEN_FIELDS * ("tokens" in added[place]))
+        row = {k: v for k, v in (given.row(place) | sample.to_json()).items() if k not in stale}
+        yield row | {key: value for key, value in added[place].items() if value is not None}
+
+
+def _prompts_seen(
+    given: SampleSet, benchmark: Benchmark, settings: SamplingSettings
+) -> dict[str, Prompt]:
+    """As the user says, or else the samples' settings. Failing both, it goes by their look."""
+    sampling = given.sampling or {}
+    if settings.prompt or settings.protocol:
+        templates = find_templates(settings, benchmark)
+    elif sampling.get("protocol") or sampling.get("prompt", "template") != "template":
+        key = "protocol" if sampling.get("protocol") else "prompt"
+        templates = find_templates(replace(settings, **{key: sampling[key]}), benchmark)
+    elif "template" in sampling:
+        template = template_in(Record("the samples' template", sampling["template"]))
+        templates = dict.fromkeys(given.by_task, template)
+    else:
+        is_chat = 2 * sum("```" in sample.text for sample in given.samples) > len(given.samples)
+        templates = find_templates(
+            replace(settings, prompt="chat" if is_chat else "completion"), benchmark
+        )
+        for task_id in () if is_chat else given.by_task:  # other tools keep the last newline
+            if benchmark.tasks[task_id].problem.form.continues_prompt:
+                templates[task_id] = Prompt("{whole_prompt}")
+    fields = find_fields(templates, benchmark)
+    return {task_id: templates[task_id].fill(fields[task_id]) for task_id in given.by_task}
 
 
 class _Scorer:
-    """Remembers what it has scored, where the model is known by its exact revision."""
+    """It remembers what it has scored: for good where the weights are known by their checksum,
+    and otherwise beside `out`, until that is written."""
 
-    def __init__(self, settings: SamplingSettings) -> None:
-        self._backend = open_backend(settings)
+    def __init__(self, settings: SamplingSettings, out: Path) -> None:
+        self._backend, self._overflows = open_backend(settings), 0
         self._salt = [settings.model, self._backend.about]
-        is_pinned = bool(self._backend.about.get("revision"))
-        self._cache = Cache(cache_folder() / "likelihoods.sqlite" if is_pinned else None)
+        self._passing = out.with_name(f".{out.name}.scores") if settings.url else None
+        self._cache = Cache(self._passing or cache_folder() / "likelihoods.sqlite")
 
-    def tokens(self, context: str, texts: Sequence[str]) -> list[list[Token]]:
+    def __enter__(self) -> "_Scorer":
+        return self
+
+    def __exit__(self, error: object, *details: object) -> None:
+        self._cache.close()
+        if self._passing and not error:
+            self._passing.unlink(missing_ok=True)
+        if self._overflows:
+            log.warning(
+                "%d texts overflow the model's context, so they get the lowest log-probabilities.",
+                self._overflows,
+            )
+
+    def coded(self, problem: Problem, prompt: Prompt, samples: Sequence[Sample]) -> Iterator[Row]:
+        """Each reply's tokens, after the prompt that it answered."""
+        context = self._backend.as_text(prompt)
+        if context is None:
+            raise InputError(
+                "these are chat replies, and this model or server cannot show its chat template. "
+                "Use a chat model, with --local or vLLM; or pass --prompt completion."
+            )
+        given = prompt.assistant or (problem.prompt if prompt.text else "")
+        texts = [sample.text.removeprefix(given) for sample in samples]
+        for sample, text, tokens in zip(samples, texts, self._tokens(context, texts)):
+            row = trimmed(sample.to_json() | {"tokens": None} | aligned(text, tokens), problem)
+            yield {key: row.get(key) if row["tokens"] is not None else None for key in TOKEN_FIELDS}
+
+    def reviewed(self, problem: Problem, sample: Sample) -> Row:
+        (tokens,) = self._tokens(*_review(problem, sample))
+        total = math.fsum(max(logprob, LOGPROB_FLOOR) for _, logprob in tokens)
+        return dict(zip(REVIEWER_FIELDS, (total, len(tokens))))
+
+    def _tokens(self, context: str, texts: Sequence[str]) -> list[list[Token]]:
         keys = [digest_of([self._salt, context, text]).encode() for text in texts]
         found = self._cache.get(keys)
         missing = {key: text for key, text in zip(keys, texts) if key not in found}
-        scored = self._backend.likelihoods(context, list(missing.values()))
+        scored = self._backend.likelihoods(context, list(missing.values())) if missing else []
         new = {
-            key: json.dumps([(data.hex(), logprob) for data, logprob in tokens]).encode()
+            key: json.dumps(tokens and [(data.hex(), p) for data, p in tokens]).encode()
             for key, tokens in zip(missing, scored)
         }
         self._cache.put(new)
         found |= new
-        return [[(bytes.fromhex(data), p) for data, p in json.loads(found[key])] for key in keys]
+        return [self._decoded(json.loads(found[key]), text) for key, text in zip(keys, texts)]
+
+    def _decoded(self, stored: list[tuple[str, float]] | None, text: str) -> list[Token]:
+        if stored is not None:
+            return [(bytes.fromhex(data), logprob) for data, logprob in stored]
+        self._overflows += 1
+        pieces = re.findall(r"\w+|\W", text)  # which are about as many as its tokens, or more
+        return [(piece.encode(errors="replace"), LOGPROB_FLOOR) for piece in pieces]
 
 
 def _review(problem: Problem, sample: Sample) -> tuple[str, list[str]]:

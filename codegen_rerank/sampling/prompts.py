@@ -1,17 +1,22 @@
-"""Prompts: the built-in ones and users' templates. They see only a problem's public part."""
+"""Prompts: the built-in ones, the published protocols and users' templates."""
 
 import dataclasses
-import re
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..support.errors import InputError, some, unknown
 from ..support.files import read_text
-from ..support.records import read_toml
-from ..tasks.benchmarks import load_benchmark
+from ..support.records import Record, key_of, read_toml
+from ..support.terminal import log
+from ..tasks.benchmarks import Benchmark, load_benchmark
 from ..tasks.kinds.asserts import Asserts
+from ..tasks.published import published_name
+from ..tasks.styles import Function, Program
 from ..tasks.task import Problem, Task
-from ..tasks.template import Template
+from ..tasks.template import Template, literally
+from .protocols import HUMANEVAL, MBPP, MBPP_PLUS, protocol_file
+from .settings import SamplingSettings
 
 _SHOT = (
     "You are an expert Python programmer, and here is your task: {prompt} "
@@ -19,37 +24,84 @@ _SHOT = (
 )
 NAMES = ("chat", "chat-prefill", "completion", "three-shot")
 
+Fields = Mapping[str, str]
 
-def find_templates(name: str, tasks: list[Task]) -> dict[str, Template]:
+
+def find_templates(settings: SamplingSettings, benchmark: Benchmark) -> dict[str, Template]:
     """Each task's template."""
-    task_ids = [task.problem.task_id for task in tasks]
-    if name.lower() == "three-shot" and all(task.problem.shown_test for task in tasks):
-        return dict.fromkeys(task_ids, _three_shot(set(task_ids)))
-    return dict(zip(task_ids, templates_for(name, [(t.problem, t.fields) for t in tasks])))
+    tasks, name = benchmark.tasks, settings.prompt or "chat"
+    if settings.protocol:
+        files = protocol_files(settings.protocol, benchmark)
+        read = functools.cache(_read_template)
+        templates = {task_id: read(path) for task_id, path in files.items()}
+    elif name.lower() == "three-shot" and all(task.problem.shown_test for task in tasks.values()):
+        templates = dict.fromkeys(tasks, _three_shot(set(tasks)))
+    else:
+        templates = dict(zip(tasks, templates_for(name, [task.problem for task in tasks.values()])))
+    return templates
 
 
-def templates_for(
-    name: str, problems: Sequence[tuple[Problem, Mapping[str, str]]]
-) -> list[Template]:
-    """Each problem comes with the fields that it can fill. A built-in one goes by its style."""
-    if bare := next((p.task_id for p, _ in problems if not p.prompt.strip()), None):
+def protocol_files(name: str, benchmark: Benchmark) -> dict[str, Path]:
+    """A user's own problems get the protocol of the benchmark whose format they have."""
+    published = None if benchmark.own_rows else benchmark.name
+    forms = {Function.name: HUMANEVAL, Program.name: MBPP_PLUS if published == MBPP_PLUS else MBPP}
+    styles = {task.problem.style for task in benchmark.tasks.values()}
+    if not styles <= forms.keys() or (published and not published.startswith((HUMANEVAL, MBPP))):
+        raise InputError("the protocols are for HumanEval, MBPP and problems in their formats")
+    files = {style: protocol_file(name.lower(), forms[style], published) for style in styles}
+    return {task_id: files[task.problem.style] for task_id, task in benchmark.tasks.items()}
+
+
+def warn_if_unpublished(protocol: str | None, benchmark: Benchmark) -> None:
+    is_evalplus = bool(protocol and protocol.lower().startswith("evalplus"))
+    if is_evalplus and benchmark.name in (MBPP, "mbpp-sanitized") and not benchmark.own_rows:
+        log.warning(
+            "EvalPlus never samples %s. Its MBPP score is the base score of -b mbpp-plus.",
+            benchmark.name,
+        )
+
+
+def templates_for(name: str, problems: Sequence[Problem]) -> list[Template]:
+    """A built-in one goes by each problem's style."""
+    if bare := next((problem.task_id for problem in problems if not problem.prompt.strip()), None):
         raise InputError(f"{bare} has no 'prompt' to sample from")
     if name.lower() in NAMES:
-        found = [problem.form.prompts(problem).get(name.lower()) for problem, _ in problems]
+        found = [problem.form.prompts(problem).get(name.lower()) for problem in problems]
         if not all(found):
             raise InputError(f"the {name} prompt does not suit these tasks. Try chat.")
         return list(filter(None, found))
     if not Path(name).is_file():
         raise unknown("prompt or template file", name, NAMES)
-    template = _read_template(Path(name))
-    for problem, fields in problems:
-        if absent := sorted(template.fields - fields.keys()):
+    return [_read_template(Path(name))] * len(problems)
+
+
+def find_fields(templates: Mapping[str, Template], benchmark: Benchmark) -> dict[str, Fields]:
+    """What fills each task's template. Unlike a problem, that may include MBPP's later asserts."""
+    edition = functools.cache(lambda name: load_benchmark(name).tasks)
+    found = {}
+    for task_id, template in templates.items():
+        tasks = edition(template.fields_from) if template.fields_from else benchmark.tasks
+        if task_id not in tasks:
             raise InputError(
-                f"{name} uses {{{absent[0]}}}, which is no public column of "
-                f"{problem.task_id}. It has {some(list(fields), 12)}. "
-                f"Write {{{{{absent[0]}}}}} for the text itself."
+                f"the template's fields are from {template.fields_from}, which lacks {task_id}"
             )
-    return [template] * len(problems)
+        task: Task = tasks[task_id]
+        found[task_id] = checked(template, {**task.fields, **task.wording})
+    return found
+
+
+def checked(template: Template, fields: Fields) -> Fields:
+    if absent := sorted(template.fields - fields.keys()):
+        raise InputError(
+            f"the template uses {{{absent[0]}}}, which is no public column of "
+            f"{fields['task_id']}. It has {some(list(fields), 16)}. "
+            f"Write {{{{{absent[0]}}}}} for the text itself."
+        )
+    return fields
+
+
+def shows_hidden_tests(template: Template) -> bool:
+    return any(name.startswith("assert_") and name != "assert_1" for name in template.fields)
 
 
 def _three_shot(graded: set[str]) -> Template:
@@ -63,23 +115,27 @@ def _three_shot(graded: set[str]) -> Template:
         shots.append(asked.text + task.solution.replace("\r\n", "\n").strip() + "\n[DONE]\n")
     if len(shots) < 3:
         raise InputError("the three-shot prompt's own examples are among these tasks")
-    examples = re.sub(r"\{[^\W\d]\w*\}", r"{\g<0>}", "".join(shots))
-    return Template(examples + _SHOT, stop=("[DONE]",))
+    return Template(literally("".join(shots)) + _SHOT, stop=("[DONE]",))
 
 
 def _read_template(path: Path) -> Template:
-    """A TOML file of a `Template`'s parts. Any other file is the user's message."""
-    if path.suffix.lower() == ".toml":
-        row = read_toml(path)
-        row.allow_only(field.name for field in dataclasses.fields(Template))
-        parts = (row.get(key, str, default="") for key in ("text", "system", "user", "assistant"))
-        template = Template(
-            *parts, stop=tuple(filter(None, row.get("stop", list[str], default=[])))
-        )  # type: ignore[misc]
-    else:
-        template = Template(user=read_text(path))
+    """A TOML file of a `Template`'s keys. Any other file is the user's message."""
+    is_toml = path.suffix.lower() == ".toml"
+    return template_in(read_toml(path) if is_toml else Record(str(path), {"user": read_text(path)}))
+
+
+def template_in(row: Record) -> Template:
+    row.allow_only(field.name for field in dataclasses.fields(Template))
+    template = Record(row.where, {key_of(k): v for k, v in row.values.items()}).convert(Template)
     if bool(template.text) == bool(template.messages) or not (template.text or template.user):
-        raise InputError(f"{path} must give either 'text', or 'user' with any other chat parts")
+        raise row.error("give either 'text', or 'user' with any other chat parts")
     if not template.fields:
-        raise InputError(f"{path} never uses {{prompt}}")
-    return template
+        raise row.error("it never uses {prompt}")
+    if template.fields_from and not published_name(template.fields_from):
+        raise row.error("'fields_from' must name a published benchmark")
+    try:
+        decoding = {k: getattr(template, k) for k in ("max_tokens", "temperature", "top_p")}
+        SamplingSettings(model="", **decoding)
+    except InputError as error:
+        raise row.error(str(error)) from None
+    return dataclasses.replace(template, stop=tuple(filter(None, template.stop)))

@@ -1,27 +1,64 @@
 """A model's reply in one form, whichever back end it came from."""
 
+import bisect
 import codecs
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import threading
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol
 
+from ..extraction import extract
 from ..extraction.turns import split_reasoning
-from ..samples.sample import LOGPROB_FLOOR
+from ..samples.sample import LOGPROB_FLOOR, Sample
+from ..support.errors import RunError
 from ..support.files import digest_of
+from ..tasks.task import Problem
 from ..tasks.template import Prompt
+from .settings import Decoding
 
 Token = tuple[bytes, float]
 
+FILTERED = "content_filter"  # the finish reason of a reply that a server's filter stopped
 _MAX_HELD_BACK = 16  # characters
+_MOST_KEPT_WHOLE = 2048  # tokens
+_DIGITS = 5  # after the point, in a stored log-probability. Models compute with fewer
+
+
+class Unanswerable(RunError):
+    """One prompt cannot be answered, though the others may be."""
+
+    is_about_request = True
+
+
+class Tokens:
+    """A reply's tokens, in an eighth of the memory that a list of them would take."""
+
+    def __init__(self) -> None:
+        self._data, self._sizes, self._logprobs = bytearray(), array("I"), array("d")
+
+    def extend(self, tokens: Iterable[Token]) -> None:
+        for data, logprob in tokens:
+            self._data += data
+            self._sizes.append(len(data))
+            self._logprobs.append(logprob)
+
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def __iter__(self) -> Iterator[Token]:
+        data, bounds = bytes(self._data), itertools.accumulate(self._sizes, initial=0)
+        return zip((data[start:end] for start, end in itertools.pairwise(bounds)), self._logprobs)
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
     finish_reason: str | None = None
-    tokens: Sequence[Token] | None = None
+    tokens: Tokens | list[Token] | None = None
     reasoning: str = ""
 
 
@@ -31,6 +68,12 @@ class Request:
     prompt: Prompt
     indices: Sequence[int]  # which of the task's n samples
     run_seed: int | None
+    decoding: Decoding
+
+    @cached_property
+    def most_tokens(self) -> int:
+        """In the prompt and one reply. No token is shorter than a byte."""
+        return len(str(self.prompt).encode(errors="replace")) + self.decoding.max_tokens
 
     @property
     def seed(self) -> int | None:
@@ -52,17 +95,41 @@ class Answer:
     completion_tokens: int = 0
     retries: int = 0
     seconds: float = 0.0  # that the request took, with its retries
+    sent: Mapping[str, Any] = field(default_factory=dict)  # the settings that a server may alter
+    fingerprint: str = ""  # a hosted API's mark of its own configuration
 
 
 class Backend(Protocol):
     about: dict[str, Any]  # what it says of itself
-    most_per_request: int
+    concurrency: int  # requests at once. With 0, it works in its caller's thread
+    stopping: threading.Event  # once this is set, it retries nothing
 
-    def answer_all(self, requests: Sequence[Request]) -> Iterator[Answer]:
-        """Answers as they arrive, until every index of every request has a reply."""
+    @property
+    def most_per_request(self) -> int: ...
 
-    def likelihoods(self, context: str, texts: Sequence[str]) -> list[list[Token]]:
-        """Each text's tokens and their log-probabilities, after the context."""
+    def expect(self, requests: Sequence[Request]) -> None:
+        """Gets ready for these, or raises if they do not suit it."""
+
+    def answer(self, request: Request) -> Answer:
+        """At least one reply."""
+
+    def as_text(self, prompt: Prompt) -> str | None:
+        """What the model sees before its reply, if that is known."""
+
+    def likelihoods(self, context: str, texts: Sequence[str]) -> list[list[Token] | None]:
+        """Each text's tokens with their log-probabilities; or None, if it overflows the context."""
+
+
+def early_stops(prompt: Prompt) -> tuple[str, ...]:
+    """The stop strings that may end generation. Where a model may reason first, none can: they
+    are applied to its answer afterwards."""
+    is_answering = prompt.text or (prompt.assistant and not _is_in_reasoning(prompt))
+    return prompt.stop if is_answering else ()
+
+
+def _is_in_reasoning(prompt: Prompt) -> bool:
+    """Whether the start of the reply opens reasoning, and leaves it open."""
+    return split_reasoning(f"{prompt.assistant}.")[1] > len(prompt.assistant)
 
 
 def to_row(reply: Reply, prompt: Prompt) -> dict[str, Any]:
@@ -70,7 +137,7 @@ def to_row(reply: Reply, prompt: Prompt) -> dict[str, Any]:
     text, reasoning, reason = reply.text, reply.reasoning, reply.finish_reason
     # After a prefilled reply no tag closes the reasoning, so vLLM's parser files the answer under
     # it. A prefill that itself opens the reasoning is the exception.
-    if prompt.assistant and not text and not split_reasoning(prompt.assistant)[1]:
+    if prompt.assistant and not text and not _is_in_reasoning(prompt):
         text, reasoning = reasoning, ""
     text = text.removeprefix(prompt.assistant)
     if prompt.user and not reasoning:
@@ -86,8 +153,22 @@ def to_row(reply: Reply, prompt: Prompt) -> dict[str, Any]:
     return row
 
 
-def aligned(text: str, tokens: Sequence[Token], from_end: bool = False) -> dict[str, Any]:
+def trimmed(row: dict[str, Any], problem: Problem) -> dict[str, Any]:
+    """A long reply keeps only the tokens of its code, as no reranker reads any others."""
+    tokens, text = row.get("tokens") or (), row.get("completion", row.get("solution", ""))
+    if len(tokens) <= _MOST_KEPT_WHOLE:
+        return row
+    spans = extract(problem, Sample(problem.task_id, text, "solution" in row)).spans
+    bounds = list(itertools.accumulate(map(len, tokens), initial=len(text) - sum(map(len, tokens))))
+    first = max(bisect.bisect_right(bounds, min(spans)[0]) - 1, 0) if spans else 0
+    last = bisect.bisect_left(bounds, max(spans)[1]) if spans else 0
+    kept = {key: row[key][first:last] for key in ("tokens", "token_logprobs")}
+    return row | kept | {"tokens_start": bounds[first], "token_count": len(tokens)}
+
+
+def aligned(text: str, given: Iterable[Token], from_end: bool = False) -> dict[str, Any]:
     """`tokens` that join up to the text, and `token_logprobs`; or nothing if they do not fit it."""
+    tokens = list(given)
     decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a character can span tokens
     pieces = [decoder.decode(data) for data, _ in tokens]
     joined = "".join(pieces)
@@ -107,7 +188,7 @@ def aligned(text: str, tokens: Sequence[Token], from_end: bool = False) -> dict[
         return {}
     return {
         "tokens": [piece for piece, _ in kept],
-        "token_logprobs": [min(p, 0.0) for _, p in kept],
+        "token_logprobs": [round(min(p, 0.0), _DIGITS) for _, p in kept],
     }
 
 

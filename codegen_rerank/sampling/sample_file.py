@@ -15,6 +15,8 @@ from ..support.files import reading, write_json
 from ..support.records import Row, read_record
 from .replies import Answer
 
+_MOST_FINGERPRINTS = 100
+
 
 class SampleFile:
     """`identity` is whatever must be the same for new samples to belong with the old. For its
@@ -30,6 +32,7 @@ class SampleFile:
         self.indices: dict[str, set[int]] = defaultdict(set)
         self.texts: dict[str, set[int]] = defaultdict(set)  # hashes, to notice copies
         self.cut_off = self.filtered = self.without_logprobs = self._whole_bytes = 0
+        self._is_appending = False
         if path.exists() and (path.is_dir() or path.stat().st_size):
             self._resume(list(identity), adopted)
         else:
@@ -79,24 +82,44 @@ class SampleFile:
                 if (line := file.readline()).strip():
                     yield json.loads(line)
 
-    def prepare(self) -> None:
-        """Get ready to append."""
+    def require_model(self, about: Row) -> None:
+        """A server may move to another address between two sittings, but not to another model."""
+        earlier = self.settings.get("server") or {}
+        for key in ("kind", "serves", "revision", "dtype"):
+            if earlier.get(key) and about.get(key) and earlier[key] != about[key]:
+                raise InputError(
+                    f"{self.path} was sampled from another model: its {key} was {earlier[key]}, "
+                    f"and is now {about[key]}. Choose another --out."
+                )
+
+    def append(self, rows: list[Row], answer: Answer) -> None:
+        """The totals go first, so that no kill can leave a sample that they do not count."""
+        self._count_cost(answer)
         self.save_settings()
         with self.path.open("ab+") as file:
-            file.truncate(self._whole_bytes)
-            file.seek(max(self._whole_bytes - 1, 0))
-            file.write(b"" if file.read(1) in (b"", b"\n") else b"\n")
-
-    def count_cost(self, answer: Answer) -> None:
-        added = (answer.retries, answer.prompt_tokens, answer.completion_tokens, 1, answer.seconds)
-        for key, value in zip(SAMPLING_TOTALS, (*added, len(answer.replies))):
-            self.settings[key] = round(self.settings[key] + value, 4)
-
-    def append(self, rows: list[dict[str, Any]]) -> None:
-        with self.path.open("ab") as file:
-            file.write("".join(json.dumps(row) + "\n" for row in rows).encode())
+            if not self._is_appending:
+                file.truncate(self._whole_bytes)
+                file.seek(max(self._whole_bytes - 1, 0))
+                file.write(b"" if file.read(1) in (b"", b"\n") else b"\n")
+            file.write(
+                "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows).encode()
+            )
+        self._is_appending = True
         for row in rows:
             self._count(row)
+
+    def _count_cost(self, answer: Answer) -> None:
+        settings = self.settings
+        added = (answer.retries, answer.prompt_tokens, answer.completion_tokens, 1, answer.seconds)
+        for key, value in zip(SAMPLING_TOTALS, (*added, len(answer.replies))):
+            settings[key] = round(settings[key] + value, 4)
+        for key, value in answer.sent.items():  # as its one value, or its least and greatest
+            values = {*settings.setdefault("sent", {}).get(key, ()), value}
+            ordered = sorted(values, key=lambda number: number or 0)
+            settings["sent"][key] = ordered[:1] + ordered[1:][-1:]
+        known = settings.get("fingerprints", [])
+        if answer.fingerprint and answer.fingerprint not in known:
+            settings["fingerprints"] = [*known, answer.fingerprint][:_MOST_FINGERPRINTS]
 
     def save_settings(self) -> None:
         write_json(settings_path(self.path), self.settings)

@@ -3,11 +3,12 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from ..runs.outputs import JSON_LINES, output
+from ..samples.sample import SAW_TESTS
 from ..support.credentials import without_secrets
 from ..support.errors import InputError
 from ..support.files import StrPath
@@ -15,14 +16,22 @@ from ..support.records import Row
 from ..support.terminal import log, progress_bar
 from ..tasks.benchmarks import Benchmark, load_benchmark
 from ..tasks.own_rows import Rows
-from ..tasks.task import Problem, Task
+from ..tasks.task import Task
 from ..tasks.template import Prompt, Template
-from .prompts import NAMES, find_templates
-from .replies import Answer, Backend, Request, to_row
+from .dispatch import Allowance, answer_all
+from .prompts import (
+    NAMES,
+    Fields,
+    find_fields,
+    find_templates,
+    protocol_files,
+    shows_hidden_tests,
+    warn_if_unpublished,
+)
+from .replies import Answer, Backend, Request, to_row, trimmed
 from .sample_file import SampleFile
-from .settings import CHAT_TOKENS, SamplingSettings
+from .settings import Decoding, SamplingSettings
 
-_SAVE_EVERY = 2.0  # seconds between updates of the totals in the settings file
 _COPIES = 0.1  # warn when no more than this share of the samples past each task's first are new
 
 
@@ -45,41 +54,49 @@ class Job:
     tasks: list[Task]
     settings: SamplingSettings
     templates: dict[str, Template]  # for every task of the benchmark
-    prepare: Callable[[Problem], Problem] = lambda problem: problem
+    fields: dict[str, Fields]  # that fill them
+    adopted: tuple[str, ...] = ()  # the settings in which an earlier file may differ
+
+    @property
+    def decoding(self) -> Decoding:
+        return self.settings.decoding(next(iter(self.templates.values())))
 
     def prompt(self, task: Task) -> Prompt:
-        fields = task.fields | self.prepare(task.problem).fields
-        prompt = self.templates[task.problem.task_id].fill(fields)
+        prompt = self.templates[task.problem.task_id].fill(self.fields[task.problem.task_id])
         return replace(prompt, stop=(*prompt.stop, *self.settings.stop))
 
     def open(self, out: Path) -> SampleFile:
-        settings = self.settings
-        first = next(iter(self.templates.values()))
-        keys = ("model", "temperature", "top_p", "seed", "logprobs")
-        identity = {key: getattr(settings, key) for key in keys} | {
-            "prompt": settings.prompt.lower() if settings.prompt.lower() in NAMES else "template",
-            "max_tokens": settings.token_limit(is_chat=not first.text),
-            "template": asdict(first),
+        settings, decoding = self.settings, self.decoding
+        name = (settings.prompt or "chat").lower()
+        identity = {key: getattr(decoding, key) for key in ("temperature", "top_p", "max_tokens")}
+        identity |= {key: getattr(settings, key) for key in ("model", "seed", "logprobs")}
+        if settings.protocol:
+            identity["protocol"] = settings.protocol.lower()
+        else:
+            identity["prompt"] = name if name in NAMES else "template"
+        identity |= {
+            "template": next(iter(self.templates.values())).to_json(),
             "stop": list(settings.stop),
             "extra": without_secrets(settings.extra),
             "split": self.benchmark.split,
             "benchmark": f"{self.benchmark.name}@{self.benchmark.checksum[:12]}",
         }
-        return SampleFile(out, identity, adopted=[] if settings.max_tokens else ["max_tokens"])
-
-    def settings_for(self, file: SampleFile) -> SamplingSettings:
-        """A file that was begun under another token limit goes on under that one."""
-        limit = file.settings["max_tokens"]
-        return self.settings if limit == CHAT_TOKENS else replace(self.settings, max_tokens=limit)
+        return SampleFile(
+            out, identity, [*self.adopted, *["max_tokens"] * (not settings.max_tokens)]
+        )
 
     def missing(self, file: SampleFile, sizes: Mapping[str, int] | None = None) -> list[Request]:
         """`sizes` gives each task's number of samples, in place of n."""
-        requests = []
+        requests, limit = [], file.settings["max_tokens"]
         for task in self.tasks:
             task_id = task.problem.task_id
             size = sizes[task_id] if sizes else self.settings.n
             if indices := [i for i in range(size) if i not in file.indices[task_id]]:
-                requests.append(Request(task_id, self.prompt(task), indices, self.settings.seed))
+                prompt = self.prompt(task)
+                decoding = self.settings.decoding(prompt)
+                if limit != self.decoding.max_tokens:  # the file was begun under another limit
+                    decoding = replace(decoding, max_tokens=limit, is_limit_chosen=True)
+                requests.append(Request(task_id, prompt, indices, self.settings.seed, decoding))
         return requests
 
 
@@ -90,10 +107,9 @@ def make_job(
     tasks: Sequence[str | int],
 ) -> Job:
     loaded = load_benchmark(benchmark, split)
+    templates, chosen = find_templates(settings, loaded), loaded.select(tasks)
     every = list(loaded.tasks.values())
-    return Job(
-        loaded, loaded.select(tasks) or every, settings, find_templates(settings.prompt, every)
-    )
+    return Job(loaded, chosen or every, settings, templates, find_fields(templates, loaded))
 
 
 def sample(
@@ -117,8 +133,14 @@ def describe_job(job: Job, out: Path) -> str:
     what = f"{fewest} batches"
     if job.settings.url:
         what = f"{fewest} requests ({count} where a server gives one reply to each)"
+    decoding, source = job.settings.decoding(prompt), ""
+    if protocol := job.settings.protocol:
+        path = protocol_files(protocol, job.benchmark)[job.tasks[0].problem.task_id]
+        source = f"Template: {path}\n"
     return (
-        f"{prompt}\n\nStop strings: {list(prompt.stop)}\n"
+        f"{prompt}\n\n{source}Stop strings: {list(prompt.stop)}\n"
+        f"Temperature {decoding.temperature:g}, top-p {decoding.top_p:g}, and at most "
+        f"{decoding.max_tokens:,} tokens.\n"
         f"{count} samples to draw for {len(requests)} tasks, in {what}."
     )
 
@@ -145,9 +167,10 @@ def sampling(
 ) -> Iterator["Sampler"]:
     """`on_rows` is given each request's samples once they are on disk."""
     with output(out, JSON_LINES, overwrite=True):  # a sample file is only ever added to
+        warn_if_unpublished(job.settings.protocol, job.benchmark)
         sampler = Sampler(job, job.open(out), on_rows)
         yield sampler
-    _warn(job.settings, sampler.file)
+    _warn(job, sampler.file)
 
 
 class Sampler:
@@ -161,44 +184,42 @@ class Sampler:
 
     @cached_property
     def _backend(self) -> Backend:
-        backend = open_backend(self._job.settings_for(self.file))
-        _check_same_model(self.file, backend)
+        backend = open_backend(self._job.settings)
+        self.file.require_model(backend.about)
         self.file.settings |= {"server": backend.about, "n": self._job.settings.n}
+        if self._job.settings.keep_filtered:
+            self.file.settings["keep_filtered"] = True
         return backend
 
     def draw(self, sizes: Mapping[str, int] | None = None) -> None:
-        requests = self._job.missing(self.file, sizes)
-        pieces = [
-            piece for own in requests for piece in own.split(0, self._backend.most_per_request)
-        ]
-        start = saved = time.monotonic()
-        tokens, total = 0, sum(len(piece.indices) for piece in pieces)
-        with progress_bar("Sampling", total, "samples") as bar:
-            try:
-                for answer in self._backend.answer_all(pieces) if pieces else ():
-                    self._store(answer)
-                    tokens, now = tokens + answer.completion_tokens, time.monotonic()
-                    bar.set_postfix_str(
-                        f"{tokens / max(now - start, 1e-3):.0f} tokens/s", refresh=False
-                    )
-                    bar.update(len(answer.replies))
-                    if now > saved + _SAVE_EVERY:
-                        self.file.save_settings()
-                        saved = now
-            finally:
-                if self._new_samples:
-                    self.file.save_settings()
+        requests, settings = self._job.missing(self.file, sizes), self._job.settings
+        if not requests:
+            if "_backend" not in vars(self):  # or the new model would get the old one's samples
+                self.file.require_model(model_now(settings))
+            return
+        spent = self.file.settings["prompt_tokens"] + self.file.settings["completion_tokens"]
+        answers = answer_all(self._backend, requests, Allowance(settings.token_cap, spent))
+        start, tokens = time.monotonic(), 0
+        total = sum(len(request.indices) for request in requests)
+        with progress_bar("Sampling", total, "samples") as bar, contextlib.closing(answers):
+            for answer in answers:
+                self._store(answer)
+                tokens += answer.completion_tokens
+                rate = tokens / max(time.monotonic() - start, 1e-3)
+                bar.set_postfix_str(f"{rate:.0f} tokens/s", refresh=False)
+                bar.update(len(answer.replies))
 
     def _store(self, answer: Answer) -> None:
-        if not self._new_samples:  # only now, so that a wrong key or model leaves no file behind
-            self.file.prepare()
-        request = answer.request
+        request, job = answer.request, self._job
+        problem = job.benchmark.tasks[request.task_id].problem
+        mark = {SAW_TESTS: 1} if shows_hidden_tests(job.templates[request.task_id]) else {}
         rows = [
-            {"task_id": request.task_id, "sample": index} | to_row(reply, request.prompt)
+            {"task_id": request.task_id, "sample": index}
+            | trimmed(to_row(reply, request.prompt), problem)
+            | mark
             for index, reply in zip(request.indices, answer.replies)
         ]
-        self.file.append(rows)
-        self.file.count_cost(answer)
+        self.file.append(rows, answer)
         self._new_samples += len(rows)
         if self._on_rows:
             self._on_rows(rows)
@@ -216,26 +237,29 @@ class Sampler:
         )
 
 
-def _check_same_model(file: SampleFile, backend: Backend) -> None:
-    """A server may move to another address between two sittings, but not to another model."""
-    earlier = file.settings.get("server") or backend.about
-    for key in ("kind", "serves", "revision", "dtype"):
-        if earlier.get(key) != backend.about.get(key):
-            raise InputError(
-                f"{file.path} was sampled from {earlier.get(key)}, not {backend.about.get(key)}. "
-                "Choose another --out."
-            )
+def model_now(settings: SamplingSettings) -> Row:
+    """What can be learned of the model without loading it. Nothing, if it cannot be reached."""
+    from .checkpoints import find_checkpoint
+    from .http import NoServer
+
+    try:
+        if settings.url:
+            return open_backend(settings).about
+        return {"revision": find_checkpoint(settings.model).revision}
+    except (NoServer, InputError) as error:
+        log.warning("The stored samples could not be matched with the model: %s", error)
+        return {}
 
 
-def _warn(settings: SamplingSettings, file: SampleFile) -> None:
+def _warn(job: Job, file: SampleFile) -> None:
     later = sum(len(indices) - 1 for indices in file.indices.values() if indices)
     new = sum(len(texts) - 1 for texts in file.texts.values() if texts)
-    if settings.temperature > 0 and later >= 4 and new <= _COPIES * later:
+    if job.decoding.temperature > 0 and later >= 4 and new <= _COPIES * later:
         log.warning(
             "Nearly all of each task's samples are copies. The server may be ignoring the "
             "temperature, fixing a seed or caching replies."
         )
-    if settings.logprobs and file.without_logprobs:
+    if job.settings.logprobs and file.without_logprobs:
         log.warning(
             "%d samples have no log-probabilities: none came, or they did not fit the text. "
             "`score` can add them.",

@@ -1,6 +1,7 @@
-"""Any OpenAI-compatible server, as a back end."""
+"""Any OpenAI-compatible server, or Ollama, as a back end."""
 
-import re
+import functools
+import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -10,25 +11,19 @@ from typing import Any
 from ..support.credentials import public_url
 from ..support.errors import InputError, RunError, some
 from ..support.terminal import log
+from ..tasks.template import Prompt
 from . import dialects
-from .dialects import Body, Dialect
-from .dispatch import answer_concurrently
-from .http import Client, Refused
-from .replies import Answer, Request, Token
+from .bodies import ollama_body, openai_body
+from .http import Client, Failing, Faulty, Refused
+from .receiving import Body, Received
+from .replies import FILTERED, Answer, Request, Token, Unanswerable
 from .settings import SamplingSettings
+from .terms import Terms, advice_on, is_about_limit
+from .token_limits import TokenLimit
 
-_OLLAMA_OUTER = ("think", "format", "keep_alive")  # the other extra fields are `options` to it
-
-
-# The optional fields of a request, and how a server words its refusal of each.
-_REFUSALS = {
-    "top_p": r"`?temperature`? and `?top_p`?.*(?:both|only one)|(?:both|together).*top_p",
-    "logprobs": r"\blog ?probs?\b|log.probabilit",
-    "stop": r"\bstop(?:_sequences)?\b",
-    "n": r"(?<![\w\\])n\b|multiple candidates|candidate_?count",
-    "max_tokens": r"(?:unsupported|not supported|use).*max_completion_tokens",
-}
-_TOO_MANY_TOKENS = re.compile(r"max_(?:new_|completion_|output_?)?tokens|context|too large", re.I)
+_CONTEXT_STEP = 4096  # Ollama loads the model again whenever its context changes
+_TEMPLATE_TOKENS = 1024  # that a chat template may add to a prompt
+_TRIES_PAST_FILTER = 3
 
 
 class Server:
@@ -36,131 +31,217 @@ class Server:
         url = url.partition("?")[0].rstrip("/")
         self._settings, self._url, self._root = settings, url, url.removesuffix("/v1")
         self._client = Client(settings)
+        self.concurrency, self.stopping = settings.concurrency, self._client.stopping
         self._dialect, self.about = self._identify()
-        self.most_per_request = self._dialect.most_per_request
-        self._refused: set[str] = set()  # optional fields that this server has turned down
-        is_distorted = self._dialect.logprobs_after_temperature and settings.temperature != 1
-        self._logprobs = settings.logprobs and not is_distorted
-        if settings.logprobs and is_distorted:
-            log.warning(
-                "%s gives log-probabilities after temperature, so none are kept. "
-                "`score` can add the model's own.",
-                self._dialect.name,
-            )
+        self._terms, self._limit = Terms(self._dialect.most_per_request), TokenLimit()
+        self._has_given_several = False  # replies to one request
+        self._context = 0  # that Ollama is asked for
+        self._lock, self._checked_at = threading.Lock(), time.monotonic()
+        self._warn_once = functools.cache(log.warning)
 
-    def _identify(self) -> tuple[Dialect, dict[str, Any]]:
-        listed = self._client.look_up(f"{self._url}/models").get("data")
-        models = {str(m.get("id")): m for m in listed or [] if isinstance(m, dict)}
-        model = models.get(self._settings.model) or next(iter(models.values()), {})
-        dialect = dialects.BY_OWNER.get(str(model.get("owned_by")), dialects.GENERIC)
-        version = None
-        if dialect is dialects.LLAMA_CPP:
-            version = self._client.look_up(f"{self._root}/props").get("build_info")
-        elif dialect is not dialects.GENERIC:
-            version = self._client.look_up(f"{self._root}/version").get("version")
-        elif "models" in self._client.look_up(f"{self._root}/api/tags"):
-            dialect = dialects.OLLAMA
-            version = self._client.look_up(f"{self._root}/api/version").get("version")
-        else:
-            info = self._client.look_up(f"{self._root}/info")
-            if "text-generation" in str(info.get("router")):
-                dialect, version = dialects.TGI, info.get("version")
-        about = {"kind": dialect.name, "url": public_url(self._url), "version": version}
-        if dialect in (dialects.LLAMA_CPP, dialects.TGI) and len(models) == 1:
-            about["serves"] = model.get("id")  # whatever name it is asked for
-            if self._settings.model not in models:
-                log.warning("This server ignores --model, and serves %s.", some(list(models)))
+    @property
+    def most_per_request(self) -> int:
+        return self._terms.most_per_request
+
+    def _look_up(self, route: str) -> Body:
+        is_openais = route.startswith("/v1/")
+        return self._client.look_up(self._url + route[3:] if is_openais else self._root + route)
+
+    def _identify(self) -> tuple[dialects.Dialect, dict[str, Any]]:
+        look_up, model = functools.cache(self._look_up), self._settings.model
+        dialect, models = dialects.identify(look_up, model), list(dialects.listed(look_up))
+        about = {"kind": dialect.name, "url": public_url(self._url), "version": None}
+        about |= {name: dialects.fact(name, dialect, look_up, model) for name in dialect.places}
+        if dialect is dialects.OLLAMA:
+            facts = self._client.look_up(f"{self._root}/api/show", {"model": model})
+            lengths = facts.get("model_info", {}).items()
+            about["context"] = next((n for k, n in lengths if k.endswith(".context_length")), None)
+        if dialect.serves_one_model and len(models) == 1:
+            about["serves"] = models[0]
+            if model not in models:
+                log.warning("This server ignores --model, and serves %s.", some(models))
         return dialect, about
 
-    def answer_all(self, requests: Sequence[Request]) -> Iterator[Answer]:
+    def expect(self, requests: Sequence[Request]) -> None:
         if self._dialect.prefill is None and any(request.prompt.assistant for request in requests):
-            raise InputError(
-                "this server cannot be given the start of a reply. Use another --prompt."
+            other = "--protocol evalplus-api" if self._settings.protocol else "another --prompt"
+            raise InputError(f"this server cannot be given the start of a reply. Use {other}.")
+        needed = max(request.most_tokens for request in requests) + _TEMPLATE_TOKENS
+        needed = max(self._context, _CONTEXT_STEP * math.ceil(needed / _CONTEXT_STEP))
+        self._context = min(needed, self.about.get("context") or needed)
+
+    def answer(self, request: Request) -> Answer:
+        """After a refusal it asks on easier terms. Those that work are kept for later requests."""
+        terms, limit = self._terms, self._limit.first(request.decoding.max_tokens)
+        while True:
+            try:
+                answer = self._ask(request, terms, limit)
+                break
+            except Refused as refusal:
+                terms, limit = self._eased(refusal, request, terms, limit)
+            except Failing as failure:  # which is how some small servers refuse several replies
+                if failure.status != 500 or not self._is_trying_several(request, terms):
+                    raise
+                terms = replace(terms, most_per_request=1)
+        with self._lock:
+            self._terms &= terms
+        if "top_p" in terms.dropped:
+            self._warn_once("This server takes no top_p beside a temperature, so none is sent.")
+        if limit < request.decoding.max_tokens:
+            self._warn_once(
+                "This server refuses our token limit, so it gets the most that it takes."
             )
-        stopping = self._client.stopping = threading.Event()
-        size = lambda: self.most_per_request  # noqa: E731
-        return answer_concurrently(
-            self._answer, requests, self._settings.concurrency, size, stopping
+        self._check_revision()
+        return answer
+
+    def _eased(
+        self, refusal: Refused, request: Request, terms: Terms, limit: int
+    ) -> tuple[Terms, int]:
+        body = self._body(request, terms, limit)[1]
+        ours = {key: value for key, value in body.items() if key not in self._settings.extra}
+        if self._dialect is dialects.OLLAMA:
+            raise refusal
+        if easier := terms.without_named(refusal, ours):
+            return easier, limit
+
+        def is_taken(limit: int) -> bool:
+            try:
+                self._client.post(*self._body(request, terms, limit), lambda parts, _: next(parts))
+            except Refused as further:
+                return not is_about_limit(further)
+            return True
+
+        is_ours = not ours.keys().isdisjoint(["max_tokens", "max_completion_tokens"])
+        if is_about_limit(refusal) and is_ours and not request.decoding.is_limit_chosen:
+            if lower := self._limit.below(limit, refusal.reason, is_taken):
+                return terms, lower
+        elif advice := advice_on(refusal):
+            raise RunError(f"{refusal} {advice}")
+        if refusal.is_about_request and (easier := terms.plainer(ours)):
+            return easier, limit
+        raise refusal
+
+    def _is_trying_several(self, request: Request, terms: Terms) -> bool:
+        return min(len(request.indices), terms.most_per_request) > 1 and not self._has_given_several
+
+    def _ask(self, request: Request, terms: Terms, limit: int) -> Answer:
+        count, start = min(len(request.indices), terms.most_per_request), time.monotonic()
+        url, body = self._body(request, terms, limit)
+        responses: list[Received] = []  # each is paid for, even if it is of no use
+        filtered = 0
+
+        def read(parts: Iterator[Body], is_streamed: bool) -> Answer:
+            nonlocal filtered
+            responses.append(received := Received(is_streamed))
+            for part in parts:
+                (received.add_ollama if "options" in body else received.add_openai)(part)
+            if received.prompt_tokens >= body.get("options", {}).get("num_ctx", math.inf):
+                raise Unanswerable("the prompt is longer than the model's context")
+            replies, faults = received.sorted_out()
+            self._has_given_several |= count > 1
+            if len(replies) + len(faults) < count:  # it ignores n, or has a limit on it
+                with self._lock:
+                    self._terms &= Terms(len(replies) + len(faults))
+            kept = [
+                r for r in replies if r.finish_reason != FILTERED or self._settings.keep_filtered
+            ]
+            if kept:
+                return Answer(request, kept[:count], fingerprint=str(received.fingerprint))
+            if (filtered := filtered + bool(replies)) >= _TRIES_PAST_FILTER:
+                raise Unanswerable(
+                    "the server's content filter stops every reply. --keep-filtered counts such "
+                    "replies as samples."
+                )
+            raise Faulty(faults[0] if faults else "its content filter stopped a reply")
+
+        is_trial = self._is_trying_several(request, terms)
+        answer, retries = self._client.post(url, body, read, gives_up_on=500 if is_trial else None)
+        sent = body.get("options", body)
+        limits = (sent.get(key) for key in ("max_tokens", "max_completion_tokens", "num_predict"))
+        return replace(
+            answer,
+            replies=[
+                r if body.get("logprobs") else replace(r, tokens=None) for r in answer.replies
+            ],
+            prompt_tokens=sum(received.prompt_tokens for received in responses),
+            completion_tokens=sum(received.completion_tokens for received in responses),
+            retries=retries,
+            seconds=time.monotonic() - start,
+            sent={"max_tokens": next(filter(None, limits), None), "top_p": sent.get("top_p")},
         )
 
-    def _answer(self, request: Request) -> Answer:
-        """Asks again without any optional field that the server names in a refusal."""
-        count = min(len(request.indices), self.most_per_request)
-        url, body = self._body(request, count)
-        read = dialects.read_ollama if self._dialect is dialects.OLLAMA else dialects.read_openai
-        start = time.monotonic()
-        try:
-            (replies, *usage), retries = self._client.post(url, body, read)
-        except Refused as refusal:
-            field = self._field_to_drop(refusal, body)
-            if field is None:
-                raise
-            if field == "top_p" and field not in self._refused:
-                log.warning("This server takes no top_p beside a temperature, so none is sent.")
-            self._refused.add(field)
-            if field == "n":
-                self.most_per_request = 1
-            return self._answer(request)
-        if len(replies) < count:
-            self.most_per_request = len(replies)
-        replies = [reply if self._logprobs else replace(reply, tokens=None) for reply in replies]
-        return Answer(
-            request, replies[:count], usage[0], usage[1], retries, time.monotonic() - start
-        )
+    def _check_revision(self) -> None:
+        """A server may be given another checkpoint at any time. One look serves all the replies
+        that arrived before it."""
+        arrived, known = time.monotonic(), self.about.get("revision")
+        with self._lock:
+            if known and self._checked_at < arrived:
+                start = time.monotonic()
+                now = dialects.fact("revision", self._dialect, self._look_up, self._settings.model)
+                if now and now != known:
+                    raise RunError(
+                        f"the server's model has changed from {known} to {now}. The samples so far "
+                        "are of the first. Choose another --out for the second."
+                    )
+                self._checked_at = start
 
-    def _field_to_drop(self, refusal: Refused, body: Body) -> str | None:
-        if refusal.status not in (400, 403, 422) or self._dialect is dialects.OLLAMA:
-            return None
-        reason, ours = refusal.reason, body.keys() - self._settings.extra.keys()
-        is_overflow = "too large" in reason or "context length" in reason
-        for key, wording in _REFUSALS.items():
-            if key in ours and not is_overflow and re.search(wording, reason, re.IGNORECASE):
-                # The completions route has no other name for its limit, and would stop at 16.
-                return None if key == "max_tokens" and "prompt" in body else key
-        # A chat with no limit gets whatever the model has room for.
-        is_default = self._settings.max_tokens is None and "messages" in body
-        is_sent = not ours.isdisjoint(["max_tokens", "max_completion_tokens"])
-        return "limit" if is_default and is_sent and _TOO_MANY_TOKENS.search(reason) else None
-
-    def _body(self, request: Request, count: int) -> tuple[str, Body]:
-        settings, dialect, prompt = self._settings, self._dialect, request.prompt
-        limit = settings.token_limit(is_chat=not prompt.text)
-        fields = {
-            "model": settings.model,
-            "n": count if count > 1 else None,
-            "temperature": settings.temperature,
-            "top_p": None if dialect is dialects.TGI and settings.top_p == 1 else settings.top_p,
-            "max_tokens": None if "limit" in self._refused else limit,
-            "stop": list(prompt.stop[: dialect.most_stops]) or None,
-            "seed": request.seed,
-            **dialect.neutral,
-            **(dialect.prefill or {} if prompt.assistant else {}),
-        }
+    def _body(self, request: Request, terms: Terms, limit: int) -> tuple[str, Body]:
+        dialect, settings = self._dialect, self._settings
+        is_distorted = dialect.logprobs_after_temperature and request.decoding.temperature != 1
+        if settings.logprobs and is_distorted:
+            self._warn_once(
+                f"{dialect.name} gives log-probabilities after temperature, so none are kept. "
+                "`score` can add the model's own."
+            )
+            settings = replace(settings, logprobs=False)
+        request = replace(request, decoding=replace(request.decoding, max_tokens=limit))
         if dialect is dialects.OLLAMA:
-            route, body = dialects.ollama_request(
-                prompt, fields | dict(settings.extra), self._logprobs
-            )
-            own = {key: value for key, value in settings.extra.items() if key in _OLLAMA_OUTER}
-            return self._root + route, body | own
-        route, body = dialects.openai_request(prompt, fields, self._logprobs)
-        if "max_tokens" in self._refused:
-            body["max_completion_tokens"] = fields["max_tokens"]
-        body = body | dict.fromkeys(self._refused.copy()) | dict(settings.extra)
-        return self._url + route, {key: value for key, value in body.items() if value is not None}
+            route, body = ollama_body(request, settings, self._context)
+            return self._root + route, body
+        route, body = openai_body(request, settings, dialect, terms)
+        return self._url + route, body
 
-    def likelihoods(self, context: str, texts: Sequence[str]) -> list[list[Token]]:
+    def as_text(self, prompt: Prompt) -> str | None:
+        if prompt.text or self._dialect is not dialects.VLLM:
+            return prompt.text or None
+        body: Body = {"model": self._settings.model}
+        chat = {
+            "messages": prompt.messages,
+            **(self._dialect.prefill or {} if prompt.assistant else {}),
+        }
+        tokens = self._client.look_up(f"{self._root}/tokenize", body | chat).get("tokens")
+        text = tokens and self._client.look_up(
+            f"{self._root}/detokenize", body | {"tokens": tokens}
+        )
+        return text.get("prompt") if text else None
+
+    def likelihoods(self, context: str, texts: Sequence[str]) -> list[list[Token] | None]:
         """By `echo`, which gives the prompt's own log-probabilities."""
         cannot = RunError(
             f"this server ({self._dialect.name}) does not score prompts. Use --local."
         )
         if not self._dialect.scores_prompts:
             raise cannot
-        found = []
+
+        def read(parts: Iterator[Body], is_streamed: bool) -> Received:
+            received = Received(is_streamed)
+            received.add_openai(next(parts))
+            return received
+
+        found: list[list[Token] | None] = []
         for text in texts:
             body = {"model": self._settings.model, "prompt": context + text, "echo": True}
             body |= {"max_tokens": 1, "logprobs": 1, "temperature": 1.0}
-            parsed, _ = self._client.post(f"{self._url}/completions", body, dialects.read_openai)
-            tokens = _within(parsed[0][0].tokens or [], context, text)
+            try:
+                replies, _ = self._client.post(f"{self._url}/completions", body, read)[
+                    0
+                ].sorted_out()
+            except Refused as refusal:
+                if "context" not in refusal.reason:
+                    raise
+                found.append(None)
+                continue
+            tokens = _within(list(replies[0].tokens or ()), context, text) if replies else None
             if tokens is None:
                 raise cannot
             found.append(tokens)
@@ -169,11 +250,14 @@ class Server:
 
 def _within(tokens: list[Token], context: str, text: str) -> list[Token] | None:
     """The tokens of an echoed prompt that hold its text after the context, cut to that text."""
-    start = b"".join(data for data, _ in tokens).find((context + text).encode(errors="replace"))
+    joined, wanted = b"".join(data for data, _ in tokens), text.encode(errors="replace")
+    # It may have added a first token, and may leave out a chat template's special ones.
+    opening = context.encode(errors="replace")
+    place = joined.find(opening + wanted)
+    start = place + len(opening) if place >= 0 else joined.rfind(wanted)
     if start < 0:
         return None
-    start += len(context.encode(errors="replace"))
-    end, place, kept = start + len(text.encode(errors="replace")), 0, []
+    end, place, kept = start + len(wanted), 0, []
     for data, logprob in tokens:
         if place < end and place + len(data) > start:
             kept.append((data[max(start - place, 0) : end - place], logprob))

@@ -7,12 +7,28 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from .files import digest_of, file_digest, write_text
+from .locations import cache_folder
 from .terminal import log
 
 _KEYS_PER_QUERY = 500
-
-
+_LARGE = 50 << 20  # bytes
 MAX_BYTES = 2 << 30
+
+
+def remembered_digest(path: Path, unzip: bool = False) -> str:
+    """A large file is read again only once it has been touched."""
+    status = path.stat()
+    if status.st_size < _LARGE:
+        return file_digest(path, unzip)
+    stamp = [str(path.resolve()), unzip, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    note = cache_folder() / "checked" / digest_of(stamp)
+    with contextlib.suppress(OSError):
+        return note.read_text()
+    digest = file_digest(path, unzip)
+    with contextlib.suppress(OSError):
+        write_text(note, digest)
+    return digest
 
 
 def _trim(database: sqlite3.Connection) -> None:

@@ -14,7 +14,7 @@ import msgspec
 from .errors import InputError, unknown
 from .files import opener, read_text, reading
 
-MAX_FILE_BYTES = 1 << 30  # unpacked
+MAX_FILE_BYTES = 8 << 30  # unpacked
 MAX_LINES = 4_000_000
 MAX_VALUE_CHARACTERS = 128 << 20  # one line, or a file that is one JSON value
 MAX_NESTING = 200
@@ -180,6 +180,8 @@ def over_limit(path: Path) -> InputError:
 
 
 def _check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise over_limit(path)
     size = lines = 0
     with _open(path, "rb") as file:
         while chunk := file.read(1 << 20):

@@ -1,6 +1,5 @@
 """Fetches a published benchmark's files, and checks each against its checksum."""
 
-import contextlib
 import os
 import re
 import sys
@@ -9,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..support.cache import remembered_digest
 from ..support.errors import InputError, RunError
-from ..support.files import digest_of, file_digest, write_text
 from ..support.locations import cache_folder
 from ..support.terminal import log
 
 _HUB_FILE = re.compile(r"https://huggingface\.co/datasets/(.+?)/resolve/(\w+)/(.+)")
-_LARGE = 50 << 20  # bytes, from which a file's checksum is remembered and not worked out again
+_LARGE = 50 << 20  # bytes, from which a download is announced
 
 
 @dataclass(frozen=True)
@@ -35,19 +34,9 @@ class Source:
 
     def is_intact(self) -> bool:
         try:
-            status = self.path.stat()
-            stamp = digest_of([self.sha256, str(self.path), status.st_size, status.st_mtime_ns])
-            checked = cache_folder() / "checked" / stamp
-            if status.st_size >= _LARGE and checked.exists():
-                return True
-            if file_digest(self.path, unzip=self.is_of_unzipped) != self.sha256:
-                return False
+            return remembered_digest(self.path, self.is_of_unzipped) == self.sha256
         except (OSError, EOFError, zlib.error):
             return False
-        if status.st_size >= _LARGE:
-            with contextlib.suppress(OSError):
-                write_text(checked, "")
-        return True
 
     def fetch(self) -> Path:
         path = self.path

@@ -47,7 +47,14 @@ class Problem:
 
     @property
     def fields(self) -> dict[str, str]:
-        return {"prompt": self.prompt, "entry_point": self.entry_point, "test": self.shown_test}
+        return {
+            "prompt": self.prompt,
+            "entry_point": self.entry_point,
+            "test": self.shown_test,
+            "whole_prompt": self.prompt,
+            "stripped_prompt": self.prompt.strip(),
+            "docstring": f'"""\n{self.statement.strip()}\n"""',
+        }
 
 
 class Style(abc.ABC):
@@ -173,6 +180,8 @@ class Task:
         default_factory=dict, compare=False
     )  # such as its difficulty
     usual_time_limit: float = 0.0  # its data set's, in place of its kind's
+    # Further fields, as its file has them. They may show tests, so only the sampler is given them.
+    wording: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def fields(self) -> dict[str, str]:
@@ -191,7 +200,8 @@ class Task:
 
 def template_fields(problem: Problem, columns: Mapping[str, Any]) -> dict[str, str]:
     others = {name: str(value) for name, value in columns.items()}
-    return others | {"task_id": problem.task_id} | problem.fields
+    fields = others | {"task_id": problem.task_id} | problem.fields
+    return fields | {"docstring": others.get("docstring", fields["docstring"])}  # a column's first
 
 
 def in_split(row: Record, split: str | None) -> Record:

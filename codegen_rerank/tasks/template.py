@@ -1,18 +1,21 @@
-"""A prompt with places for a problem's public fields."""
+"""A prompt with places for a problem's fields, and any settings that go with it."""
 
 import dataclasses
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Literal
 
 _FIELD = re.compile(r"\{(\{[^\W\d]\w*\})\}|\{([^\W\d]\w*)\}")
+_PARTS = ("text", "system", "user", "assistant")
 
 
 @dataclass(frozen=True)
 class Template:
     """Either `text`, which a model continues, or a chat. `assistant` starts the reply.
 
-    Each part may hold fields such as {prompt}. `{{name}}` is the text `{name}` itself.
+    Each of those parts may hold fields such as {prompt}. `{{name}}` is the text `{name}` itself.
+    docs/sampling.md describes the rest.
     """
 
     text: str = ""
@@ -20,27 +23,44 @@ class Template:
     user: str = ""
     assistant: str = ""
     stop: tuple[str, ...] = ()
+    shots: tuple[tuple[str, str], ...] = ()  # earlier turns of the user and the assistant
+    prefill: Literal["appended", "in-turn", "continued"] = "appended"
+    fields_from: str = ""  # a published benchmark, whose task of the same id fills the fields
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
 
     @property
     def messages(self) -> list[dict[str, str]]:
-        roles = ("system", "user", "assistant")
-        return [
-            {"role": role, "content": getattr(self, role)} for role in roles if getattr(self, role)
+        shots = (turn for shot in self.shots for turn in zip(("user", "assistant"), shot))
+        turns = [
+            ("system", self.system),
+            *shots,
+            ("user", self.user),
+            ("assistant", self.assistant),
         ]
+        return [{"role": role, "content": content} for role, content in turns if content]
 
     @property
     def fields(self) -> set[str]:
-        parts = "\n".join([self.text, self.system, self.user, self.assistant])
+        parts = "\n".join(getattr(self, part) for part in _PARTS)
         return {name.lower() for _, name in _FIELD.findall(parts) if name}
 
     def fill(self, values: Mapping[str, str]) -> "Prompt":
-        def filled(part: str) -> str:
-            return _FIELD.sub(lambda match: match[1] or values[match[2].lower()], part)
-
-        text, system, user, assistant = map(filled, dataclasses.astuple(self)[:4])
+        parts: dict[str, Any] = {
+            part: _FIELD.sub(
+                lambda match: match[1] or values[match[2].lower()], getattr(self, part)
+            )
+            for part in _PARTS
+        }
         if self.text == "{prompt}":  # a last newline would split the newline-and-indent token
-            text = text.removesuffix("\n")
-        return Template(text, system, user, assistant, self.stop)
+            parts["text"] = parts["text"].removesuffix("\n")
+        return dataclasses.replace(self, **parts)
+
+    def to_json(self) -> dict[str, Any]:
+        """Sample files are recognised by this, so a newer key appears only where it is set."""
+        values, always = dataclasses.asdict(self), (*_PARTS, "stop")
+        return {k: v for k, v in values.items() if k in always or v != getattr(Template, k)}
 
     def __str__(self) -> str:
         turns = (f"[{message['role']}]\n{message['content']}" for message in self.messages)
@@ -48,3 +68,8 @@ class Template:
 
 
 Prompt = Template  # once it is filled in
+
+
+def literally(text: str) -> str:
+    """Text for a template, in which nothing is taken for a field."""
+    return re.sub(r"\{[^\W\d]\w*\}", r"{\g<0>}", text)

@@ -189,6 +189,7 @@ def _mbpp(row: Record, task_id: str) -> Task:
     shown = asserts[0].strip() if is_assert else ""
     description = row.get("prompt" if "prompt" in row else "text", str)
     setup = "\n".join([*given_imports, setup])
+    wording = {f"assert_{number}": text for number, text in enumerate(asserts[:3], start=1)}
     if row.get("test", str, default="").strip():  # a `__future__` import must stay first
         test = _whole_test(row, entry_point)[0]
         asserts = [test, *asserts] if "__future__" in test else [*asserts, test]
@@ -196,6 +197,7 @@ def _mbpp(row: Record, task_id: str) -> Task:
         Problem(task_id, description.strip(), Program.name, entry_point, shown),
         Asserts(helpers, "\n".join(asserts), setup, names),
         solution,
+        wording=wording | {"whole_prompt": description},
     )
 
 

@@ -35,13 +35,15 @@ class Inputs(Judged):
     def read(cls, row: Record, task_id: str) -> Task:
         prompt, entry_point = row.get("prompt", str), row.get("entry_point", str)
         problem = Problem(task_id, prompt, Function.name, entry_point)
+        wording = {}
         if not signature(problem):  # MBPP+ wraps the description and one assert in a docstring
             description, word, test = prompt.strip().strip('"').partition("\nassert ")
             shown = (word + test).strip()
             problem = Problem(task_id, description.strip(), Program.name, entry_point, shown)
+            wording = {"docstring": prompt.strip()}
         base, plus = row.get("base_input", list), list(row.get("plus_input", list | dict))
         tests = cls(json.dumps(base), json.dumps(plus), row.get("atol", int | float, default=0))
-        return Task(problem, tests, prompt + row.get("canonical_solution", str))
+        return Task(problem, tests, prompt + row.get("canonical_solution", str), wording=wording)
 
     def canonical(self) -> str:
         return spelled("Inputs", self, "base plus atol conversion comparison")
