@@ -50,7 +50,7 @@ def against_generate():
     torch.manual_seed(0)
     for prompt in map(job.prompt, job.tasks[:TASKS]):
         start = time.monotonic()
-        list(ours.answer_all([Request("t", prompt, range(N), 0)]))
+        ours.answer(Request("t", prompt, range(N), 0, job.decoding))
         middle = time.monotonic()
         model.generate(
             **tokenizer(prompt.text, return_tensors="pt"),

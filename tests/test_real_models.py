@@ -5,12 +5,14 @@ import os
 from collections import Counter
 
 import pytest
+import requests
 from helpers import DEMO, cli, needs, needs_module, problems, read, samples, write
 
 from codegen_rerank import (
     InputError,
     Options,
     Run,
+    RunError,
     SamplingSettings,
     TrainingSettings,
     evaluate,
@@ -19,6 +21,7 @@ from codegen_rerank import (
     score,
     train,
 )
+from codegen_rerank.sampling.settings import Decoding
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 pytestmark = pytest.mark.timeout(1200)
@@ -56,6 +59,33 @@ def test_ollama_refuses_a_wrong_model(tmp_path):
         tmp_path / "s.jsonl",
     ]
     assert "--model" in cli("sample", *arguments, "-m", "absent", status=1).stderr
+
+
+def test_ollama_is_given_the_context_that_a_prompt_needs(tmp_path):
+    rows = read(problems(tmp_path / "p.jsonl", 2))
+    for row, lines in zip(rows, (900, 2000)):  # past its default context, and past the model's
+        row["prompt"] = "x = 1\n" * lines + row["prompt"]
+    settings = SamplingSettings(**server("OLLAMA_URL"), max_tokens=2, concurrency=1)
+    with pytest.raises(RunError, match=r"done but T/1.*context"):
+        sample(rows, settings, tmp_path / "s.jsonl")
+    assert json.loads((tmp_path / "s.jsonl.settings.json").read_text())["prompt_tokens"] > 4500
+
+
+def test_ollamas_new_model_under_an_old_name_is_refused(tmp_path):
+    backend, rows = server("OLLAMA_URL") | {"model": "Nightly"}, problems(tmp_path / "p.jsonl", 1)
+
+    def create(system):
+        body = {"model": "nightly", "from": "smollm2", "system": system}
+        requests.post(
+            backend["base_url"].replace("/v1", "/api/create"), json=body
+        ).raise_for_status()
+
+    create("One.")
+    sample(rows, SamplingSettings(**backend, max_tokens=2), tmp_path / "s.jsonl")
+    create("Two.")
+    for n in (1, 2):
+        with pytest.raises(InputError, match="another model: its revision"):
+            sample(rows, SamplingSettings(**backend, max_tokens=2, n=n), tmp_path / "s.jsonl")
 
 
 def test_three_nights_on_a_small_budget_and_a_tenfold_rise_in_tokens(tmp_path):
@@ -138,9 +168,11 @@ def test_top_p_draws_from_exactly_the_nucleus():
 
     from codegen_rerank.sampling.local import LocalModel
 
-    model = LocalModel(SamplingSettings(model=SMALL, temperature=1, top_p=0.7, device="cpu"))
+    model, decoding = LocalModel(SamplingSettings(model=SMALL, device="cpu")), Decoding(1, 0.7, 1)
     logits = torch.tensor([0.15, 0.5, 0.05, 0.3]).log().expand(20_000, -1)
-    counts = Counter(model._choose(logits, torch.Generator().manual_seed(0))[:, 0].tolist())
+    counts = Counter(
+        model._choose(logits, decoding, torch.Generator().manual_seed(0))[:, 0].tolist()
+    )
     assert {token: count / 20_000 for token, count in counts.items()} == pytest.approx(
         {1: 0.625, 3: 0.375}, abs=0.02
     )
