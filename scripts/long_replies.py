@@ -1,7 +1,7 @@
 """Peak memory and time to sample, evaluate and rerank HumanEval with ten replies of 30,000 tokens.
 
 A loopback server sends each reply with log-probabilities: words, and then the reference. The words
-are `prose` before the code block, or `comments` inside it. Memory is that of the command and all
+are `prose` before the code block, or `comments` inside the program, where rerankers read them. Memory is that of the command and all
 its helper processes, with shared pages counted once.
 """
 
@@ -52,7 +52,11 @@ def serve(tasks, shape, streams):
     words = [f" {word}" for word in re.findall("[a-z]+", " ".join(t.problem.prompt for t in tasks))]
     line_end = "\n#" if shape == "comments" else ".\n"
     filler = [random.choice(words) if i % 15 else line_end for i in range(TOKENS)]
-    filler = ["```python", *filler, "\n"] if shape == "comments" else [*filler, "\n```python\n"]
+    filler = (
+        ["```python\nLONG = [  #", *filler, "\n]\n"]
+        if shape == "comments"
+        else [*filler, "\n```python\n"]
+    )
     opening = b"".join(event(filler[i : i + PER_EVENT]) for i in range(0, len(filler), PER_EVENT))
     filler_pairs, numbers = json.dumps(pairs(filler))[:-1], itertools.count()
 

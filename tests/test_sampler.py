@@ -170,6 +170,34 @@ def test_tokens_join_up_to_the_text_or_are_dropped(text, pieces, tokens):
     assert row.get("tokens") == tokens and set(row.get("token_logprobs", [-30])) == {-30}
 
 
+def test_a_long_reply_keeps_just_the_tokens_that_a_reranker_reads(draw, tmp_path):
+    code = ["def f(x):", "\n    return", " x", " + 1", "\n"]
+    tokens = ["```python\n", *code, "```\n", *[" Hm."] * 3000, "\n```python\n", *code, "```"]
+    logprobs = [-number / 7e3 for number in range(len(tokens))]
+    pairs = [{"token": token, "logprob": p} for token, p in zip(tokens, logprobs)]
+    choice = chat("".join(tokens), logprobs={"content": pairs})
+    with FakeServer(lambda number, body: {"choices": [choice]}, streams=True) as server:
+        (row,) = draw(server)
+    assert (row["tokens"], row["token_count"]) == (code, len(tokens))
+    whole = write(
+        tmp_path / "w.jsonl",
+        [
+            {
+                "task_id": "T/0",
+                "completion": row["completion"],
+                "tokens": tokens,
+                "token_logprobs": logprobs,
+            }
+        ],
+    )
+    arguments = "-b", tmp_path / "p.jsonl", "--method", "mean-logp"
+    kept, full = (
+        json.loads(cli("rerank", path, *arguments).stdout) for path in (tmp_path / "s.jsonl", whole)
+    )
+    assert kept["rerank_score"] == pytest.approx(full["rerank_score"], abs=1e-5)
+    assert full["token_logprobs"] == logprobs and full["tokens"] == tokens
+
+
 def test_a_template_can_start_the_reply(draw, tmp_path):
     (tmp_path / "t.toml").write_text(
         'system = "Be brief {{x}}."\nuser = "Do {entry_point}: {prompt}"\nassistant = "def f(x):\\n"'

@@ -51,7 +51,7 @@ def answer_all(
     failure, has_worked = None, False
     try:
         while failure is None:
-            while waiting and (count := allowance.grant(waiting[0])):
+            while waiting and workers.has_room and (count := allowance.grant(waiting[0])):
                 granted, *rest = waiting.popleft().split(0, count)
                 waiting.extendleft(reversed(rest))
                 workers.add(granted)
@@ -92,6 +92,11 @@ class _Workers:
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
         for thread in self._threads:
             thread.start()
+
+    @property
+    def has_room(self) -> bool:
+        """A few more than can run at once, so that none waits and no answers pile up unstored."""
+        return self.under_way <= 1.25 * len(self._threads)
 
     def add(self, request: Request) -> None:
         self.under_way += 1
