@@ -232,7 +232,9 @@ def test_a_chat_reply_is_scored_after_the_prompt_that_it_saw(
     pairs = zip(rows, scored("s.jsonl", "o.jsonl", reviewer=False))
     # Only a token that does not join the prompt's last one is the same token when read back.
     alike = [
-        (a, b) for a, b in pairs if a["tokens"] == b.get("tokens") and a["tokens"][0][0].isalpha()
+        (a, b)
+        for a, b in pairs
+        if a["tokens"] == b.get("tokens") and "".join(a["tokens"])[:1].isalpha()
     ]
     assert len(alike) > 1
     for drawn, again in alike:

@@ -24,7 +24,6 @@ from ..samples.sample import (
 from ..samples.sets import SampleSet, load_samples
 from ..support import syntax
 from ..support.cache import Cache
-from ..support.errors import InputError
 from ..support.files import StrPath, digest_of, write_json, write_lines
 from ..support.locations import cache_folder
 from ..support.records import Record, Row
@@ -96,23 +95,24 @@ def _rows(given: SampleSet, added: dict[int, Row]) -> Iterator[Row]:
 def _prompts_seen(
     given: SampleSet, benchmark: Benchmark, settings: SamplingSettings
 ) -> dict[str, Prompt]:
-    """As the user says, or else the samples' settings. Failing both, it goes by their look."""
+    """As the samples' settings say, or else the user. Failing both, it goes by their look."""
     sampling = given.sampling or {}
-    if settings.prompt or settings.protocol:
-        templates = find_templates(settings, benchmark)
-    elif sampling.get("protocol") or sampling.get("prompt", "template") != "template":
-        key = "protocol" if sampling.get("protocol") else "prompt"
-        templates = find_templates(replace(settings, **{key: sampling[key]}), benchmark)
-    elif "template" in sampling:
+    if sampling.get("prompt") == "template":
         template = template_in(Record("the samples' template", sampling["template"]))
         templates = dict.fromkeys(given.by_task, template)
+    elif "prompt" in sampling or "protocol" in sampling:
+        drawn = replace(settings, prompt=sampling.get("prompt"), protocol=sampling.get("protocol"))
+        templates = find_templates(drawn, benchmark)
     else:
-        is_chat = 2 * sum("```" in sample.text for sample in given.samples) > len(given.samples)
-        templates = find_templates(
-            replace(settings, prompt="chat" if is_chat else "completion"), benchmark
-        )
-        for task_id in () if is_chat else given.by_task:  # other tools keep the last newline
-            if benchmark.tasks[task_id].problem.form.continues_prompt:
+        if not settings.prompt and not settings.protocol:
+            is_chat = 2 * sum("```" in sample.text for sample in given.samples) > len(given.samples)
+            settings = replace(settings, prompt="chat" if is_chat else "completion")
+        templates = find_templates(settings, benchmark)
+        for task_id in given.by_task:  # other tools keep a prompt's last newline
+            if (
+                templates[task_id].text == "{prompt}"
+                and benchmark.tasks[task_id].problem.form.is_code
+            ):
                 templates[task_id] = Prompt("{whole_prompt}")
     fields = find_fields(templates, benchmark)
     return {task_id: templates[task_id].fill(fields[task_id]) for task_id in given.by_task}
@@ -124,6 +124,7 @@ class _Scorer:
 
     def __init__(self, settings: SamplingSettings, out: Path) -> None:
         self._backend, self._overflows = open_backend(settings), 0
+        self._lacks_chat = False
         self._salt = [settings.model, self._backend.about]
         self._passing = out.with_name(f".{out.name}.scores") if settings.url else None
         self._cache = Cache(self._passing or cache_folder() / "likelihoods.sqlite")
@@ -135,6 +136,11 @@ class _Scorer:
         self._cache.close()
         if self._passing and not error:
             self._passing.unlink(missing_ok=True)
+        if self._lacks_chat:
+            log.warning(
+                "This model or server shows no chat template, so the replies were scored after "
+                "the plain text of their chat."
+            )
         if self._overflows:
             log.warning(
                 "%d texts overflow the model's context, so they get the lowest log-probabilities.",
@@ -145,10 +151,9 @@ class _Scorer:
         """Each reply's tokens, after the prompt that it answered."""
         context = self._backend.as_text(prompt)
         if context is None:
-            raise InputError(
-                "these are chat replies, and this model or server cannot show its chat template. "
-                "Use a chat model, with --local or vLLM; or pass --prompt completion."
-            )
+            self._lacks_chat = True
+            context = "\n\n".join(message["content"] for message in prompt.messages)
+            context += "" if prompt.assistant else "\n\n"
         given = prompt.assistant or (problem.prompt if prompt.text else "")
         texts = [sample.text.removeprefix(given) for sample in samples]
         for sample, text, tokens in zip(samples, texts, self._tokens(context, texts)):
