@@ -25,8 +25,8 @@ jobs:
   evaluate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install "$SOURCE"
@@ -35,7 +35,7 @@ jobs:
 
       # The folder holds the baseline and the history. GitHub drops a cache unused for seven days.
       - id: restore
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: nightly
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
@@ -43,21 +43,24 @@ jobs:
 
       - if: inputs.promote
         run: codegen-rerank promote nightly.toml
+        env: # An entry with `detect` draws its new baseline here.
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # A failed restore is only a warning, so the command itself must refuse to start afresh.
-      - run: codegen-rerank run nightly.toml ${{ !inputs.start && '--require-baseline' || '' }}
+      - id: night
+        run: codegen-rerank run nightly.toml ${{ !inputs.start && '--require-baseline' || '' }}
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 
       # These run after a regression too. A folder that was not restored must not hide the real one.
       - if: always() && (steps.restore.outputs.cache-matched-key || inputs.start)
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: nightly
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
-      - if: always()
+      - if: always() && steps.night.outcome != 'skipped' # or this would be the last night's
         run: cat nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - if: always()
-        uses: actions/upload-artifact@v4
+      - if: always() && steps.night.outcome != 'skipped'
+        uses: actions/upload-artifact@v7
         with:
           name: reports
           path: |

@@ -7,6 +7,9 @@ baselines and 500 quiet nights for each. An inconclusive night counts as an alar
 samples of the second into failures: anywhere (spread), or whole tasks at a time (concentrated).
 Beside pass@k, the gate watches ranked pass@k for two rerankers, whose scores for each sample are
 taken from the whole pool.
+
+`slides` simulates histories of 30 nights, and counts those that show a slide on any night. In
+some, the model loses a little more each night from the eleventh on.
 """
 
 import tempfile
@@ -15,8 +18,12 @@ import numpy as np
 from pools import parser, print_table
 
 from codegen_rerank import Gate, evaluate
-from codegen_rerank.runs.comparison import judge_changes, measure_counts, measure_values
+from codegen_rerank.runs.comparison import judge_changes
+from codegen_rerank.runs.measuring import measure_counts, measure_values
+from codegen_rerank.runs.nights import Night
 from codegen_rerank.runs.sequential import Design, baseline_size, simulated
+from codegen_rerank.runs.significance import of_counts
+from codegen_rerank.runs.slides import slide_start
 
 RERANKERS = ("ucs", "fused-text")
 
@@ -164,8 +171,65 @@ def fixed(data):
         )
 
 
+def history(baseline, sizes, draws):
+    """`draws` gives each night's numbers of samples and passes, for each task."""
+    nights = [Night(0, "", "pass@1", 0, None, None, "first", True, samples=int(sizes.sum()))]
+    for number, (drawn, passes) in enumerate(draws, start=1):
+        gap = of_counts(
+            list(zip(*(column.tolist() for column in (sizes, baseline, drawn, passes)))), 1
+        )
+        figures = 0, 100 * gap.value, 100 * gap.margin
+        nights.append(Night(number, "", "pass@1", *figures, "ok", samples=int(drawn.sum())))
+    return nights
+
+
+def nightly_rates(rates, fall):
+    """`fall` is in points a night."""
+    return (lowered(rates, "spread", None, fall * max(night - 10, 0)) for night in range(1, 31))
+
+
+def fixed_history(rates, n, fall, generator, pooled=1):
+    sizes = np.full(len(rates), n)
+    draws = ((sizes, generator.binomial(n, now)) for now in nightly_rates(rates, fall))
+    return history(generator.binomial(n * pooled, rates), sizes * pooled, draws)
+
+
+def sequential_history(rates, fall, generator):
+    sizes = np.full(len(rates), baseline_size(len(rates), 0.02, Gate().alpha))
+    baseline = generator.binomial(sizes, rates)
+    design = Design.of(baseline, sizes, 0.02, Gate().alpha, None)
+
+    def night(now):
+        draw = simulated(now, generator)
+        drawn = design.looks[design.run(draw)[1] - 1].sizes
+        return drawn, draw(drawn)
+
+    return history(baseline, sizes, map(night, nightly_rates(rates, fall)))
+
+
+def first_slide(nights):
+    """The first night on which one is shown."""
+    return next((n for n in range(1, len(nights)) if slide_start(nights[: n + 1])), None)
+
+
+def slides(data, histories=500):
+    rates, generator, rows = load(data)[..., 0].mean(axis=1), np.random.default_rng(0), []
+    kinds = {
+        "n = 1": lambda fall: fixed_history(rates, 1, fall, generator),
+        "n = 10": lambda fall: fixed_history(rates, 10, fall, generator),
+        "n = 10, three nights pinned": lambda fall: fixed_history(rates, 10, fall, generator, 3),
+        "n = 10, on 20 tasks": lambda fall: fixed_history(rates[:20], 10, fall, generator),
+        "detect = 2": lambda fall: sequential_history(rates, fall, generator),
+    }
+    for name, make in kinds.items():
+        false = np.mean([bool(first_slide(make(0))) for _ in range(histories)])
+        found = np.mean([bool(first_slide(make(0.1))) for _ in range(histories // 5)])
+        rows.append([name, f"{false:.1%}", f"{found:.0%}"])
+    print_table(["nights", "false slides", "finds 0.1 points a night"], rows)
+
+
 if __name__ == "__main__":
     command = parser(__doc__)
-    command.add_argument("study", choices=["sequential", "fixed"])
+    command.add_argument("study", choices=["sequential", "fixed", "slides"])
     arguments = command.parse_args()
     globals()[arguments.study](arguments.data)

@@ -26,7 +26,8 @@ from codegen_rerank import (
 )
 from codegen_rerank.nightly import freshness
 from codegen_rerank.nightly.config import read_config
-from codegen_rerank.runs.comparison import judge_changes, measure_counts
+from codegen_rerank.runs.comparison import judge_changes
+from codegen_rerank.runs.measuring import measure_counts
 from codegen_rerank.runs.significance import of_counts, of_values
 
 ENTRY = '[[entry]]\nname = "a"\nbenchmark = "p.jsonl"\nsamples = "s.jsonl"\n'

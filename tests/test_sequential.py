@@ -6,13 +6,15 @@ import signal
 import subprocess
 import time
 
+import gate_study
 import numpy as np
 import pytest
 from fake_server import FakeServer, chat
 from helpers import COMMAND, RIGHT, WRONG, cli, problems, read, wait_until, write
 
-from codegen_rerank.runs.nights import Night, slide_start
+from codegen_rerank.runs.nights import Night
 from codegen_rerank.runs.sequential import Design, baseline_size, simulated
+from codegen_rerank.runs.slides import slide_start
 
 RATES = np.array([0.0, 0.5, 0.9, *[1.0] * 7] * 6)
 
@@ -101,5 +103,19 @@ def test_a_slide_is_dated_from_its_first_night():
     def nights(*differences):
         return [Night(n, "", "pass@1", 50, own, 2.0, "ok") for n, own in enumerate(differences, 1)]
 
-    assert slide_start(nights(0.3, -0.2, -1.5, -1.8, -2.0, -1.9)).number == 3
+    assert slide_start(nights(0.3, -0.2, -2.5, -2.8, -2.0, -2.9)).number == 3
+    assert slide_start(nights(*[-1.5] * 30)) is None  # the baseline was lucky
     assert slide_start(nights(0.3, -1.5, 0.4, -0.2)) is None
+
+
+def test_few_quiet_histories_ever_show_a_slide():
+    generator = np.random.default_rng(0)
+    rates = generator.beta(0.4, 0.4, 20)
+    quiet, sliding = (
+        [
+            gate_study.first_slide(gate_study.fixed_history(rates, 5, fall, generator))
+            for _ in range(count)
+        ]
+        for fall, count in ((0, 150), (1, 10))
+    )
+    assert sum(map(bool, quiet)) <= 3 and all(sliding)

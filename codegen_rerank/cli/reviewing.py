@@ -58,10 +58,11 @@ def compare(baselines: list[Path], new: Path, style: str, **values: Any) -> None
     Several baseline runs are pooled.
     """
     from ..views.differences import format_comparison, junit
+    from ..views.leads import lead_lines
 
     comparison = api.compare(baselines, new, settings_from(api.Gate, values))
     if style == "json":
-        print(json.dumps(comparison.to_json(), indent=2))
+        print(json.dumps({"lead": lead_lines(comparison)} | comparison.to_json(), indent=2))
     elif style == "junit":
         print(junit([(new.name, comparison)]))
     else:
@@ -75,16 +76,20 @@ def compare(baselines: list[Path], new: Path, style: str, **values: Any) -> None
 @flag("--require-baseline", "Fail if there is no baseline, in place of pinning this night as one.")
 def run(config: Path, check: bool, require_baseline: bool) -> None:
     """Do one night of CONFIG: sample, evaluate and compare each entry with its baseline."""
-    from ..nightly.checking import check_config, describe_cost
-    from ..nightly.outcomes import exit_status
+    from ..nightly.checking import check_config, describe_cost, describe_settings
+    from ..nightly.outcomes import exit_status, worst_first
 
     if check:
         checked = check_config(config)
         for entry in checked.entries:
-            print(printable("\n    ".join([entry.describe(), *describe_cost(entry, checked.out)])))
+            print(
+                printable(
+                    "\n    ".join([*describe_settings(entry), *describe_cost(entry, checked.out)])
+                )
+            )
         return
     outcomes = api.run_nightly(config, require_baseline=require_baseline)
-    print("\n\n".join(outcome.format() for outcome in outcomes))
+    print("\n\n".join(outcome.format() for outcome in worst_first(outcomes)))
     sys.exit(exit_status(outcomes))
 
 
@@ -95,9 +100,10 @@ def run(config: Path, check: bool, require_baseline: bool) -> None:
     "--night", "nights", kind=int, metavar="N", help="Pin these nights, as `history` numbers them."
 )
 @option("--last", type=int, default=1, metavar="N", help="Pin the last N nights, pooled.")
-def promote(config: Path, entry: str | None, nights: list[int] | None, last: int) -> None:
-    """Make the latest night, or others, the baseline."""
-    for name, numbers in api.promote(config, entry, nights=nights or (), last=last).items():
+@flag("--served", "Under detect: draw the baseline from the model as it is now, whatever it is.")
+def promote(config: Path, entry: str | None, nights: list[int] | None, **choices: Any) -> None:
+    """Make the latest night, or others, the baseline. Under detect, this draws a large one."""
+    for name, numbers in api.promote(config, entry, nights=nights or (), **choices).items():
         print(printable(f"{name}: the baseline is now night {', '.join(map(str, numbers))}"))
 
 

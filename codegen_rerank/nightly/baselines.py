@@ -1,12 +1,23 @@
 """`history` and `promote`: each entry's nights, and which of them are its baseline."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..evaluation.plan import set_up
+from ..runs.comparison import compare_runs
+from ..runs.folder import Run
+from ..runs.gate import Gate
 from ..runs.nights import BASELINE, RECORD, Night, Nights
-from ..support.errors import InputError, unknown
+from ..sampling.identity import what_changed
+from ..support.errors import Error, InconclusiveError, InputError, NotComparableError, unknown
 from ..support.files import StrPath, locked
-from .config import read_config
+from .config import Entry, read_config
+from .drawing import job_for
+from .sitting import sitting
+from .states import Step, is_sequential, require_fit, too_small
+
+_ADVICE = "Run a night and promote that, or pass --served to take the model as it is now."
 
 
 def _entries(source: StrPath, entry: str | None) -> dict[str, Nights]:
@@ -33,20 +44,103 @@ def history(config: StrPath, entry: str | None = None) -> dict[str, list[Night]]
 
 
 def promote(
-    config: StrPath, entry: str | None = None, *, nights: Sequence[int] = (), last: int = 1
+    config: StrPath,
+    entry: str | None = None,
+    *,
+    nights: Sequence[int] = (),
+    last: int = 1,
+    served: bool = False,
 ) -> dict[str, list[int]]:
-    """Pin the given nights, or the last few, as the baseline. Several are pooled."""
+    """Pin the given nights, or the last few, as the baseline. Several are pooled.
+
+    Under `detect`, it draws a large baseline from their model and pins that. With `served`, it
+    draws one from whatever model is served now. If any entry's nights are unfit, none is pinned.
+    """
     if last < 1:
         raise InputError("--last must be at least 1")
-    entries, chosen = _entries(config, entry), {}
-    for name, own in entries.items():
-        finished = [night.number for night in own.finished()]
-        if absent := [number for number in nights if number not in finished]:
-            raise InputError(f"{name} has no finished night {absent[0]}")
-        if len(finished) < last:
-            raise InputError(f"{name} has {len(finished)} finished nights, which is too few")
-        chosen[name] = list(nights) or finished[-last:]
-    for name, numbers in chosen.items():
-        with locked(entries[name].folder / BASELINE):
-            entries[name].pin(numbers)
-    return chosen
+    if served and (nights or last > 1):
+        raise InputError("--served draws a new baseline, so it takes no nights")
+    folders = _entries(config, entry)
+    entries = (
+        {} if Path(config).is_dir() else {e.name: e for e in read_config(Path(config)).entries}
+    )
+    with contextlib.ExitStack() as locks:
+        plans = {}
+        for name, folder in folders.items():
+            locks.enter_context(locked(folder.folder / BASELINE))
+            with _naming(name):
+                numbers = [] if served else _chosen(folder, nights, last)
+                plans[name] = numbers, _must_draw(entries.get(name), folder.runs(numbers))
+        for name, (numbers, must_draw) in plans.items():
+            with _naming(name):
+                folder = folders[name]
+                folder.pin(_drawn(entries[name], folder, numbers) if must_draw else numbers)
+    return {name: folder.baseline() for name, folder in folders.items()}
+
+
+@contextlib.contextmanager
+def _naming(entry: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{entry}: {error}",)
+        raise
+
+
+def _chosen(folder: Nights, numbers: Sequence[int], last: int) -> list[int]:
+    finished = [night.number for night in folder.finished()]
+    if absent := [number for number in numbers if number not in finished]:
+        raise InputError(f"it has no finished night {absent[0]}")
+    if len(finished) < last:
+        raise InputError(f"it has {len(finished)} finished nights, which is too few")
+    return sorted(set(numbers)) or finished[-last:]
+
+
+def _must_draw(entry: Entry | None, runs: list[Run]) -> bool:
+    """Whether a large baseline must stand in for these runs. It raises if they are unfit."""
+    gate = entry.gate if entry else Gate()
+    if not runs:
+        if not gate.detect:
+            raise InputError("--served needs a config whose entry has 'detect'")
+        return True
+    require_fit(runs, gate)
+    if not entry and any(map(is_sequential, runs)):
+        raise InputError("a large baseline must be drawn for this night, so name the config")
+    if not entry or not too_small(runs, gate):
+        return False
+    job = job_for(entry, set_up(None, entry.benchmark, entry.options).benchmark, 0)
+    stored = runs[-1].record.sampling or {}
+    if change := job.other_setting(stored) or what_changed(stored, job):
+        raise NotComparableError(f"since the promoted night, {change}. {_ADVICE}")
+    return True
+
+
+def _drawn(entry: Entry, folder: Nights, promoted: list[int]) -> list[int]:
+    """The number of a new, large baseline, whose score must be the promoted model's."""
+    with sitting(entry, folder) as tonight:
+        earlier = list(map(tonight.judged_tonight, folder.runs(promoted)))
+        tonight.sample(Step.LARGE_BASELINE)
+        run = tonight.evaluate()
+        night = tonight.night_of(run, "promoted")
+        try:
+            require_fit([run], entry.gate)
+            if earlier:
+                _require_no_worse(earlier, run, entry.gate)
+        except (InconclusiveError, NotComparableError) as error:
+            folder.record_failure(str(error))  # and it stays unfinished, so it cannot be promoted
+            raise
+    folder.finish(night)
+    return [night.number]
+
+
+def _require_no_worse(promoted: list[Run], drawn: Run, gate: Gate) -> None:
+    try:
+        comparison = compare_runs(promoted, drawn, Gate(alpha=gate.alpha, metrics=["pass@1"]))
+    except NotComparableError as error:
+        raise NotComparableError(f"{error} {_ADVICE}") from None
+    if comparison.is_regression:
+        change = comparison.changes[0]
+        raise NotComparableError(
+            f"the model that is served now scores {change.new:.1f}, and the promoted night "
+            f"{change.baseline:.1f}, so nothing was pinned. {_ADVICE}"
+        )

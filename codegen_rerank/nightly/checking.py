@@ -1,23 +1,30 @@
 """`run --check`: the mistakes in a config that show before any work, and what it will cost."""
 
+import dataclasses
+import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..evaluation.plan import set_up
 from ..rerankers import DEFAULTS
-from ..runs.comparison import comparable_metrics
-from ..runs.folder import Run
 from ..runs.gate import Prices
 from ..runs.health import health_of
-from ..runs.nights import RUN, Nights
+from ..runs.measuring import comparable_metrics
+from ..runs.nights import Nights
 from ..runs.records import ORACLE, RANDOM
 from ..runs.sequential import Design
+from ..support.credentials import public_url, without_secrets
 from ..support.errors import InputError, unknown
 from ..support.files import StrPath
+from ..support.records import Row
 from ..tasks.task import Judged
+from ..views.tables import figure
 from .config import Config, Entry, read_config
-from .drawing import baseline_n, design_from, is_large_baseline, job_for
+from .drawing import job_for
+from .sizing import baseline_n, design_from
+from .states import too_small
 
 
 def check_config(path: StrPath) -> Config:
@@ -58,23 +65,60 @@ def _check(entry: Entry) -> None:
             raise unknown("metric to gate", metric, metrics)
 
 
+def describe_settings(entry: Entry) -> list[str]:
+    """A line for each section, with what is in effect: the settings that were given, and those
+    defaults that decide a score or a result."""
+    sampling, gate, source = entry.sampling, entry.gate, str(entry.samples)
+    shown: dict[str, Row] = {"evaluate": _given(entry.options), "sandbox": _given(entry.sandbox)}
+    if sampling:
+        source = (
+            f"{sampling.model} at {public_url(sampling.url) if sampling.url else 'this machine'}"
+        )
+        decoding = job_for(
+            entry, set_up(None, entry.benchmark, entry.options).benchmark, 0
+        ).decoding
+        usual = {key: getattr(decoding, key) for key in ("temperature", "top_p", "max_tokens")}
+        usual |= {} if gate.detect else {"n": sampling.n}
+        given = {k: v for k, v in _given(sampling).items() if k not in ("model", "base_url")}
+        shown = {"sample": usual | given, **shown}
+    shown["gate"] = (
+        _given(gate)
+        | {"alpha": gate.alpha}
+        | ({} if gate.detect else {"tolerance": gate.tolerance})
+    )
+    shown["prices"] = _given(entry.prices)
+    lines = [f"{entry.name}: {entry.benchmark}, with samples from {source}"]
+    for section, values in without_secrets(shown).items():
+        pairs = (f"{key} = {json.dumps(value, default=str)}" for key, value in values.items())
+        lines += [f"[{section}] {', '.join(pairs)}"] * bool(values)
+    return lines
+
+
+def _given(settings: Any) -> Row:
+    values = {field: getattr(settings, field.name) for field in dataclasses.fields(settings)}
+    changed = {field.name: value for field, value in values.items() if value != field.default}
+    return {name: value for name, value in changed.items() if value not in ((), [], {})}
+
+
 def describe_cost(entry: Entry, out: Path) -> list[str]:
     if not entry.sampling:
         return []
     tasks = len(job_for(entry, set_up(None, entry.benchmark, entry.options).benchmark, 0).tasks)
     nights = Nights(out / entry.name)
-    baselines = [Run(nights.path(number) / RUN) for number in nights.baseline()]
+    baselines = nights.runs(nights.baseline())
     health = health_of(baselines[-1]) if baselines else {}
     each = entry.prices.of(health.get("prompt_tokens", 0), health.get("tokens", 0))
 
     def spelled(samples: float) -> str:
         money = f", about {each * samples:,.2f} at your prices" if each else ""
-        return f"{samples:,.0f} samples ({samples / tasks:.3g} a task{money})"
+        return f"{samples:,.0f} samples ({figure(samples / tasks)} a task{money})"
 
     if not entry.gate.detect:
         return [f"A night: {spelled(tasks * entry.sampling.n)}."]
-    if is_large_baseline(baselines):
-        first, design = "The baseline is drawn.", design_from(baselines, entry.gate)[1]
+    gate, shortfall = entry.gate, too_small(baselines, entry.gate) if baselines else None
+    if baselines and not shortfall:
+        first = "The baseline is drawn."
+        design = design_from(baselines, entry.gate.detect, gate.alpha, gate.budget)[1]
     else:
         n = baseline_n(entry.gate, tasks)
         first = (
@@ -87,10 +131,11 @@ def describe_cost(entry: Entry, out: Path) -> list[str]:
         )
     last = design.looks[-1]
     lines = [
+        *[f"Nights will fail until you run `promote`: {shortfall}."] * bool(shortfall),
         first,
         f"A quiet night: about {spelled(design.quiet_night())}.",
         f"The longest night: {spelled(last.sizes.sum())}.",
     ]
-    if last.pass_below < last.fail_above:
+    if not design.always_decides:
         lines.append("Within these budgets, a night may end inconclusive.")
     return lines

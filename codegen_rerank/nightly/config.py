@@ -14,7 +14,6 @@ from ..execution.settings import SandboxSettings
 from ..runs.gate import Gate, Prices
 from ..sampling.prompts import NAMES
 from ..sampling.settings import SamplingSettings
-from ..support.credentials import public_url, without_secrets
 from ..support.errors import InputError
 from ..support.files import read_text
 from ..support.records import Record, Row, read_toml
@@ -42,15 +41,6 @@ class Entry:
     gate: Gate
     prices: Prices
     allow_repeats: bool = False  # whether that file may hold the same samples as before
-
-    def describe(self) -> str:
-        source: object = self.samples
-        if self.sampling:
-            place = public_url(self.sampling.url) if self.sampling.url else "this machine"
-            source = f"{self.sampling.model} at {place}"
-        settings = (own for own in (self.sampling, self.options, self.sandbox, self.gate) if own)
-        lines = [f"{self.name}: {self.benchmark}, with samples from {source}", *map(repr, settings)]
-        return str(without_secrets("\n    ".join(lines)))
 
 
 @dataclass(frozen=True)

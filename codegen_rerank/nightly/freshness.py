@@ -8,21 +8,20 @@ from ..runs.folder import SAMPLES, Run
 from ..runs.nights import Night
 from ..support.errors import RunError
 from ..support.terminal import log
+from .states import MOST_IDLE_SECONDS
 
-_HOURS_FRESH = 36  # A file younger than this is tonight's.
 _HOURS_EVER = 14 * 24  # A file older than this is no night's, even if none has judged it yet.
-_HOURS_TO_REPEAT = 12  # Within this time of the last night, the same samples are a rerun by hand.
+_HOURS_TO_REPEAT = MOST_IDLE_SECONDS / 3600  # for which the same samples are a rerun by hand
 _ADVICE = "Check whatever writes it, or set allow_repeats = true in the entry."
 
 
 def refuse_old_file(path: Path, last: Night | None) -> None:
     if not path.exists():
         return  # reading it will say so
-    written = max(own.stat().st_mtime for own in [path, *path.rglob("*")])
-    hours = (time.time() - written) / 3600
+    hours = (time.time() - _written(path)) / 3600
     was_judged = last is not None and hours > _hours_since(last)
-    if hours > _HOURS_EVER or (hours > _HOURS_FRESH and was_judged):
-        raise RunError(f"nothing has written {path} for {hours / 24:.0f} days. {_ADVICE}")
+    if hours > _HOURS_EVER or (was_judged and hours > _HOURS_TO_REPEAT):
+        raise RunError(f"nothing has written {path} for {_span(3600 * hours)}. {_ADVICE}")
 
 
 def refuse_repeat(run: Run, last: Night, its_run: Run) -> None:
@@ -34,6 +33,26 @@ def refuse_repeat(run: Run, last: Night, its_run: Run) -> None:
     if len(texts) > run.record.tasks and _hours_since(last) > _HOURS_TO_REPEAT:
         raise RunError(f"the sample file holds exactly night {last.number}'s samples. {_ADVICE}")
     log.warning("Tonight's samples are exactly last night's.")
+
+
+def age_of(run: Run, path: Path) -> str:
+    """A sentence on how old a night's samples are, as it ends."""
+    sampling, written, now = run.record.sampling or {}, _written(path), time.time()
+    if "first_sample_at" not in sampling:
+        return f"The samples' file was written {_span(now - written)} before this result."
+    newest, oldest = (_span(now - sampling[key]) for key in ("last_sample_at", "first_sample_at"))
+    ages = oldest if oldest == newest else f"from {newest} to {oldest}"
+    return f"The samples were {ages} old at the time of this result."
+
+
+def _span(seconds: float) -> str:
+    units = (("days", 86_400), ("hours", 3600), ("minutes", 60))
+    spans = (f"{seconds / size:.0f} {name}" for name, size in units if seconds >= 2 * size)
+    return next(spans, "under 2 minutes")
+
+
+def _written(path: Path) -> float:
+    return max(part.stat().st_mtime for part in [path, *path.rglob("*")])
 
 
 def _hours_since(night: Night) -> float:

@@ -3,7 +3,7 @@
 OUT/ENTRY/baseline.json          the nights that are pinned
 OUT/ENTRY/failed/*.json          a record of each attempt that failed or was stopped
 OUT/ENTRY/0007/run               a night's run, beside its samples and its report
-OUT/ENTRY/0007/night.json        written last, so a night that lacks it is resumed
+OUT/ENTRY/0007/night.json        written last, so a night that lacks it is unfinished
 OUT/ENTRY/0007/rejudged-*        that night's samples under a later protocol
 """
 
@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ..support.files import write_json
 from ..support.records import read_record
+from .folder import Run
 
 RECORD, BASELINE, RUN = "night.json", "baseline.json", "run"
 
@@ -28,25 +29,12 @@ class Night:
     value: float | None  # None if it failed
     difference: float | None  # from that night's baseline
     margin: float | None  # of the difference's 95% interval
-    outcome: str  # first, ok, regression, inconclusive, not comparable or failed
+    outcome: str  # first, promoted, ok, regression, inconclusive, not comparable or failed
     is_baseline: bool = False
-    cause: str = ""  # of any outcome but the first two
+    cause: str = ""  # of any outcome but the first three
     samples: int | None = None
     health: dict[str, float] = field(default_factory=dict)
-
-
-def slide_start(nights: Sequence[Night]) -> Night | None:
-    """The night on which a fall that still lasts began, by Page's cumulative sum."""
-    total, start, is_clear = 0.0, None, False
-    for night in nights:
-        if night.is_baseline:
-            total, start, is_clear = 0.0, None, False
-        elif night.difference is not None and night.margin:
-            total = max(total - night.difference / (night.margin / 1.96) - 0.5, 0)
-            start = (start or night) if total else None
-            has_fallen = night.difference < -night.margin / 4
-            is_clear = has_fallen and (total > 4 or night.difference < -1.3 * night.margin)
-    return start if is_clear else None
+    baseline: list[int] = field(default_factory=list)  # the nights that it was compared with
 
 
 class Nights:
@@ -87,7 +75,11 @@ class Nights:
     def tonight(self) -> int:
         """The last night if it never finished, or else a new one."""
         last = max(self.numbers(), default=0)
-        return last if last and not (self.path(last) / RECORD).exists() else last + 1
+        is_over = (self.path(last) / RECORD).exists() or last in self.baseline()
+        return last if last and not is_over else last + 1
+
+    def runs(self, numbers: Sequence[int]) -> list[Run]:
+        return [Run(self.path(number) / RUN) for number in numbers]
 
     def finish(self, night: Night) -> None:
         row = {key: value for key, value in asdict(night).items() if key != "is_baseline"}

@@ -2,12 +2,23 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ..support.files import digest_of
 from ..support.records import Row
+from .folder import Run
+from .records import SAMPLING_TOTALS
 
 _SIGNED = ("model", "prompt", "protocol", "temperature", "top_p", "max_tokens", "design", "seed")
+_NOT_SETTINGS = (
+    *(*SAMPLING_TOTALS, "first_sample_at", "last_sample_at", "longest_pause", "n", "design"),
+    *("scoring_seconds", "fingerprints", "tests_checksum"),
+)
+_OF_THE_MODEL = re.compile(
+    r"model|temperature|top_p|prompt|protocol|max_tokens|stop|(?:template|extra)\..*"
+    r"|server\.(?:revision|serves)"
+)
 _PLAIN = re.compile(r"[\w.+/@-]{1,40}")
 
 
@@ -51,6 +62,35 @@ def signed(sampling: Row | None) -> Row:
     if context and wanted and context <= wanted:  # so it is the context that ends a long reply
         parts["context"] = context
     return parts
+
+
+def changed_settings(baseline: Run, new: Run) -> Iterator[tuple[str, Any, Any]]:
+    """Each one's name, and its two values. What the server says of its model comes first."""
+
+    def flat(run: Run) -> Row:
+        settings = {k: v for k, v in as_sent(run.record.sampling).items() if k not in _NOT_SETTINGS}
+        for key in [key for key, value in settings.items() if isinstance(value, dict)]:
+            settings |= {f"{key}.{inner}": value for inner, value in settings.pop(key).items()}
+        if "night" in settings:  # whose number is added to any seed
+            del settings["night"], settings["seed"]
+        is_chosen = (run.record.sampling or {}).get("design")  # by the gate
+        return settings | {"n": None if is_chosen else run.record.n.spelled()}
+
+    before, after = ((run.record.sampling or {}).get("fingerprints") for run in (baseline, new))
+    if before and after and set(before).isdisjoint(after):
+        yield "server.fingerprint", before[-1], after[-1]
+    old, now = flat(baseline), flat(new)
+    for key in sorted(old | now, key=lambda key: not is_of_the_model(key)):
+        may_be_unknown = key.startswith("server.") or key in ("seed", "n")
+        if old.get(key) != now.get(key) and not (
+            may_be_unknown and None in (old.get(key), now.get(key))
+        ):
+            yield key, old.get(key), now.get(key)
+
+
+def is_of_the_model(setting: str) -> bool:
+    """Whether runs that differ in it are of different models, as far as pooling goes."""
+    return bool(_OF_THE_MODEL.fullmatch(setting))
 
 
 def _short(value: Any) -> str:

@@ -90,6 +90,10 @@ class Design:
                 break
         return cls(passes / sizes, looks)
 
+    @property
+    def always_decides(self) -> bool:
+        return bool(self.looks) and self.looks[-1].pass_below == self.looks[-1].fail_above
+
     def drop(self, look: Look, passes: Counts) -> float:
         return float((self.rates - passes / look.sizes).mean())
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from ..support.errors import InputError, NotComparableError, unknown
 from ..support.estimators import Estimate
 from ..tasks.grading import Metric
-from .comparison import require_comparable
 from .folder import Run
+from .measuring import require_comparable
 from .significance import of_values
 
 ALPHA = 0.05  # the chance of marking any false difference, over the whole table

@@ -45,6 +45,7 @@ class Received:
     is_streamed: bool
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    model: str = ""  # as the server names it, which may be an alias's target
     fingerprint: str = ""
     _choices: dict[int, _Choice] = field(default_factory=dict)
 
@@ -57,6 +58,7 @@ class Received:
                 read_tokens(choice.get("logprobs")),
                 choice.get("finish_reason"),
             )
+        self.model = part.get("model") or self.model
         self.fingerprint = part.get("system_fingerprint") or self.fingerprint
         if usage := part.get("usage"):
             self.prompt_tokens = usage.get("prompt_tokens") or 0

@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,15 @@ from ..support.records import Row, read_record
 from .replies import Answer
 
 _MOST_FINGERPRINTS = 100
+
+
+def model_difference(settings: Row, about: Row) -> str | None:
+    """A server may move to another address between two sittings, but not to another model."""
+    earlier = settings.get("server") or {}
+    for key in ("kind", "serves", "revision", "dtype"):
+        if earlier.get(key) and about.get(key) and earlier[key] != about[key]:
+            return f"its {key} was {earlier[key]}, and is now {about[key]}"
+    return None
 
 
 class SampleFile:
@@ -83,18 +93,15 @@ class SampleFile:
                     yield json.loads(line)
 
     def require_model(self, about: Row) -> None:
-        """A server may move to another address between two sittings, but not to another model."""
-        earlier = self.settings.get("server") or {}
-        for key in ("kind", "serves", "revision", "dtype"):
-            if earlier.get(key) and about.get(key) and earlier[key] != about[key]:
-                raise InputError(
-                    f"{self.path} was sampled from another model: its {key} was {earlier[key]}, "
-                    f"and is now {about[key]}. Choose another --out."
-                )
+        if difference := model_difference(self.settings, about):
+            raise InputError(
+                f"{self.path} was sampled from another model: {difference}. Choose another --out."
+            )
 
     def append(self, rows: list[Row], answer: Answer) -> None:
         """The totals go first, so that no kill can leave a sample that they do not count."""
         self._count_cost(answer)
+        self._note_time(answer)
         self.save_settings()
         with self.path.open("ab+") as file:
             if not self._is_appending:
@@ -107,6 +114,15 @@ class SampleFile:
         self._is_appending = True
         for row in rows:
             self._count(row)
+
+    def _note_time(self, answer: Answer) -> None:
+        settings, now = self.settings, round(time.time())
+        pause = round(now - settings.get("last_sample_at", now) - answer.seconds)
+        settings.setdefault("first_sample_at", now)
+        settings |= {
+            "last_sample_at": now,
+            "longest_pause": max(settings.get("longest_pause", 0), pause),
+        }
 
     def _count_cost(self, answer: Answer) -> None:
         settings = self.settings

@@ -1,13 +1,15 @@
 """`sample`: exactly n replies for each task, resuming whatever the file already holds."""
 
 import contextlib
+import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from ..runs.outputs import JSON_LINES, output
+from ..runs.sampled_with import is_of_the_model
 from ..samples.sample import SAW_TESTS
 from ..support.credentials import without_secrets
 from ..support.errors import InputError
@@ -56,6 +58,7 @@ class Job:
     templates: dict[str, Template]  # for every task of the benchmark
     fields: dict[str, Fields]  # that fill them
     adopted: tuple[str, ...] = ()  # the settings in which an earlier file may differ
+    notes: Mapping[str, object] = field(default_factory=dict)  # for the file's settings
 
     @property
     def decoding(self) -> Decoding:
@@ -66,6 +69,18 @@ class Job:
         return replace(prompt, stop=(*prompt.stop, *self.settings.stop))
 
     def open(self, out: Path) -> SampleFile:
+        adopted = [*self.adopted, *["max_tokens"] * (not self.settings.max_tokens)]
+        return SampleFile(out, self._identity(), adopted)
+
+    def other_setting(self, stored: Row) -> str | None:
+        """One that would make other replies than those that were drawn with these settings."""
+        ours = json.loads(json.dumps(self._identity()))
+        keys = (key for key in ours if is_of_the_model(key) or key in ("template", "extra"))
+        return next(
+            (f"its {key} has changed" for key in keys if stored.get(key) != ours[key]), None
+        )
+
+    def _identity(self) -> Row:
         settings, decoding = self.settings, self.decoding
         name = (settings.prompt or "chat").lower()
         identity = {key: getattr(decoding, key) for key in ("temperature", "top_p", "max_tokens")}
@@ -81,9 +96,7 @@ class Job:
             "split": self.benchmark.split,
             "benchmark": f"{self.benchmark.name}@{self.benchmark.checksum[:12]}",
         }
-        return SampleFile(
-            out, identity, [*self.adopted, *["max_tokens"] * (not settings.max_tokens)]
-        )
+        return identity
 
     def missing(self, file: SampleFile, sizes: Mapping[str, int] | None = None) -> list[Request]:
         """`sizes` gives each task's number of samples, in place of n."""
@@ -169,6 +182,7 @@ def sampling(
     with output(out, JSON_LINES, overwrite=True):  # a sample file is only ever added to
         warn_if_unpublished(job.settings.protocol, job.benchmark)
         sampler = Sampler(job, job.open(out), on_rows)
+        sampler.file.settings |= job.notes
         yield sampler
     _warn(job, sampler.file)
 

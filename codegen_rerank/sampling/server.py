@@ -146,7 +146,9 @@ class Server:
                 r for r in replies if r.finish_reason != FILTERED or self._settings.keep_filtered
             ]
             if kept:
-                return Answer(request, kept[:count], fingerprint=str(received.fingerprint))
+                served = [received.model] * (received.model != self._settings.model)
+                mark = " ".join(map(str, filter(None, [*served, received.fingerprint])))
+                return Answer(request, kept[:count], fingerprint=mark)
             if (filtered := filtered + bool(replies)) >= _TRIES_PAST_FILTER:
                 raise Unanswerable(
                     "the server's content filter stops every reply. --keep-filtered counts such "

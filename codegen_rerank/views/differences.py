@@ -8,6 +8,7 @@ from ..runs.comparison import Change, Comparison
 from ..runs.folder import Run
 from ..runs.health import LABELS, HealthChange
 from ..support.errors import some
+from .leads import lead_lines
 from .scores import warnings_about
 from .tables import Document, Table, figure, one_line, points
 
@@ -46,9 +47,12 @@ def changes_table(comparison: Comparison) -> Table:
             result,
         ]
 
-    headers = ["metric", "baseline", "new", "difference", "95% over samples", "95% over tasks"]
-    headers += [] if comparison.rounds else ["p", "fails below"]
-    return Table([*headers, "detects a drop of", "gate"], list(map(row, comparison.changes)))
+    headers = ["metric", "baseline", "new", "difference"]
+    headers += ["95% interval, these tasks", "95% interval, other tasks"]
+    headers += [] if comparison.rounds else ["p-value", "p-value threshold"]
+    return Table(
+        [*headers, "drop caught 9 times in 10", "gate"], list(map(row, comparison.changes))
+    )
 
 
 def _chance(value: float | None) -> str:
@@ -70,7 +74,7 @@ def health_table(comparison: Comparison) -> Table:
         return [LABELS[own.name], *figures, "not gated" if own.limit is None else result]
 
     return Table(
-        ["cost and health", "baseline", "new", "fails above", "gate"],
+        ["cost and health", "baseline", "new", "limit", "gate"],
         list(map(row, comparison.health)),
     )
 
@@ -103,8 +107,7 @@ def findings(comparison: Comparison, with_tasks: bool = True) -> list[str]:
         drops = [f"{t.task_id} ({t.baseline:.0f} → {t.new:.0f})" for t in comparison.worse]
         found.append(f"Largest drops: {some(drops)}")
     found.append(
-        "The interval over samples is for these very tasks, and is what the gate asks about. The "
-        "one over tasks is for other tasks like them."
+        "The gate asks about these very tasks. The second interval is for other tasks like them."
     )
     gate = comparison.gate
     alarms = f"raises a false alarm at most {100 * gate.alpha:g}% of the time"
@@ -118,14 +121,18 @@ def findings(comparison: Comparison, with_tasks: bool = True) -> list[str]:
         found.append(
             f"The gate fails on a significant drop of over {gate.tolerance:.1f} points, and "
             f"{alarms}. Nine times in ten, runs like these would catch a drop of "
-            f"{first.detectable:.1f} points in {first.metric}. p is one-sided, in the direction "
-            "of the difference."
+            f"{first.detectable:.1f} points in {first.metric}. The p-value is one-sided, in the "
+            "direction of the difference."
         )
     return found
 
 
 def format_comparison(
-    comparison: Comparison, style: str = "text", name: str = "", warnings: Sequence[str] = ()
+    comparison: Comparison,
+    style: str = "text",
+    name: str = "",
+    warnings: Sequence[str] = (),
+    remarks: Sequence[str] = (),
 ) -> str:
     heading = f"{name}: {verdict(comparison)}" if name else verdict(comparison)
     warnings = [*warnings, *comparison_warnings(comparison)]
@@ -138,9 +145,9 @@ def format_comparison(
         )
         warnings = [*warnings, *filter(None, [comparison.doubt])]
     signature = comparison.new.record.signature
-    return Document(heading, warnings, table, findings(comparison), signature, further).render(
-        style
-    )
+    lead = [*lead_lines(comparison), *remarks]
+    document = Document(heading, warnings, table, findings(comparison), signature, further, lead)
+    return document.render(style)
 
 
 def junit(outcomes: Iterable[tuple[str, Comparison | str | None]]) -> str:
@@ -162,7 +169,11 @@ def junit(outcomes: Iterable[tuple[str, Comparison | str | None]]) -> str:
             if tag:
                 element = ET.SubElement(case, tag, message=one_line(message))
                 if isinstance(outcome, Comparison):
-                    element.text = "\n".join(map(one_line, findings(outcome)))
+                    lead = lead_lines(outcome) if tag == "failure" else []
+                    element.set(
+                        "message", one_line(" ".join([f"{message}.", *lead]) if lead else message)
+                    )
+                    element.text = "\n".join(map(one_line, [*lead, *findings(outcome)]))
         suite.set("tests", str(len(cases)))
         for tag, key in (("failure", "failures"), ("error", "errors"), ("skipped", "skipped")):
             suite.set(key, str(sum(case[1] == tag for case in cases)))

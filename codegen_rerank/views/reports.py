@@ -16,8 +16,9 @@ import markupsafe
 
 from ..runs.comparison import Comparison
 from ..runs.folder import REPORT, Run
-from ..runs.nights import BASELINE, RUN, Night, Nights, slide_start
+from ..runs.nights import BASELINE, RUN, Night, Nights
 from ..runs.outputs import output
+from ..runs.slides import slide_start
 from ..support.files import StrPath, read_text, replacing
 from ..support.terminal import printable
 from . import charts, differences, scores

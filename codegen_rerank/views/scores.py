@@ -5,12 +5,13 @@ from dataclasses import replace
 import msgspec
 
 from ..runs.folder import Run
+from ..runs.groups import groups_by
 from ..runs.records import RANDOM, Figures, RerankerFigures, Summary
 from ..samples.evidence import Evidence
 from ..support.errors import some
 from ..support.estimators import mean
 from ..tasks.grading import MRR, Metric
-from .breakdown import breakdown_table, groups_by, sizes_table
+from .breakdown import breakdown_table, sizes_table
 from .leaders import evidence_label, leader_sentences
 from .tables import Document, Table, points, with_interval
 

@@ -86,24 +86,32 @@ class Document:
     notes: Sequence[str]
     signature: str
     further: Sequence[Table] = ()
+    lead: Sequence[str] = ()  # plain sentences, which come straight after the heading
 
     def render(self, style: str) -> str:
-        headings, table = [self.heading, *self.warnings], self.table
+        headings, table = [self.heading, *self.lead, *self.warnings], self.table
         notes = [*self.notes, f"Signature: {self.signature}"] if self.signature else self.notes
         if style == "csv":  # as columns, since a comment line would trip up a reader of CSV
-            added = {"warning": " ".join(self.warnings), "signature": self.signature}
+            added = {
+                "summary": " ".join(self.lead),
+                "warning": " ".join(self.warnings),
+                "signature": self.signature,
+            }
             added = {key: text for key, text in added.items() if text}
             rows = [[*row, *added.values()] for row in table.rows]
             return Table([*table.headers, *added], rows).render(style)
         body = "\n\n".join(own.render(style) for own in [table, *self.further])
         if style == "latex":  # a warning is printed with the table, and the rest is for the source
             comments = [f"% {one_line(line)}" for line in [*headings, *notes]]
+            lead = [rf"\par\noindent {latex_text(line)}\par" for line in self.lead]
             printed = [rf"\par\noindent {latex_text(line)}" for line in self.warnings]
-            return "\n".join([*comments, body, *printed])
+            return "\n".join([*comments, *lead, body, *printed])
         if style == "markdown":
-            bold = (f"**{markdown_text(line)}**" for line in headings)
-            items = "\n".join(f"- {markdown_text(note)}" for note in notes)
-            return "\n\n".join([*bold, body, items]).strip()
+            heading, *warnings = (f"**{markdown_text(x)}**" for x in [self.heading, *self.warnings])
+            first, last = (
+                "\n".join(f"- {markdown_text(x)}" for x in lines) for lines in (self.lead, notes)
+            )
+            return "\n\n".join(filter(None, [heading, first, *warnings, body, last]))
         lines = [*map(one_line, headings), "", body, "", *map(one_line, notes)]
         return "\n".join(lines).strip()
 

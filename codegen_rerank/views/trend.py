@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from ..runs.health import LABELS
-from ..runs.nights import Night, slide_start
+from ..runs.nights import Night
+from ..runs.slides import slide_start
 from ..support.estimators import Estimate
 from .tables import Document, Table, figure, points, with_interval
 

@@ -1,0 +1,36 @@
+"""Which runs may be pooled as one baseline."""
+
+from collections.abc import Sequence
+
+from ..support.errors import NotComparableError, some
+from .folder import SAMPLES, Run
+from .measuring import measure, require_comparable
+from .sampled_with import changed_settings, is_of_the_model
+
+_ALPHA = 0.002  # the chance that runs of one model are taken to be of several
+
+
+def distinct(baselines: Sequence[Run], new: Run) -> list[Run]:
+    """The same samples count once, and the new run's not at all unless there are no others."""
+    by_samples = {run.checksums[SAMPLES]: run for run in baselines}
+    others = [run for key, run in by_samples.items() if key != new.checksums[SAMPLES]]
+    return others or list(by_samples.values())
+
+
+def require_one_model(runs: Sequence[Run]) -> None:
+    for run in runs[1:]:
+        require_comparable(runs[0], run)
+        if changed := [key for key, *_ in changed_settings(runs[0], run) if is_of_the_model(key)]:
+            raise _refusal(f"{runs[0].path} and {run.path} differ in {some(changed)}")
+    for run in runs if len(runs) > 1 else ():
+        lead = next(measure([other for other in runs if other is not run], run), None)
+        if lead and lead.difference.p_of_either < _ALPHA / len(runs):
+            raise _refusal(
+                f"{run.path} scores too differently from the rest to be of one model with them"
+            )
+
+
+def _refusal(cause: str) -> NotComparableError:
+    return NotComparableError(
+        f"the baselines cannot be pooled: {cause}. `leaderboard` compares several models."
+    )

@@ -1,0 +1,30 @@
+"""Whether the model that answers now is the one that some stored samples came from."""
+
+from dataclasses import replace
+
+from ..support.records import Row
+from .dispatch import Allowance, answer_all
+from .replies import Request
+from .sample_file import model_difference
+from .sampler import Job, model_now, open_backend
+
+_TRIES, _TOKENS = 3, 16
+
+
+def what_changed(stored: Row, job: Job) -> str | None:
+    """`stored` are the samples' settings. A hosted API shows its fingerprint only on a reply, and
+    may have several at a time, so it is asked for a few short ones."""
+    if difference := model_difference(stored, model_now(job.settings)):
+        return f"the served model has changed: {difference}"
+    if not (known := stored.get("fingerprints")) or not job.settings.url:
+        return None
+    backend, task = open_backend(job.settings), job.tasks[0]
+    request = Request(
+        task.problem.task_id, job.prompt(task), [0], None, replace(job.decoding, max_tokens=_TOKENS)
+    )
+    for _ in range(_TRIES):
+        (answer,) = answer_all(backend, [request], Allowance(None))
+        if answer.fingerprint in known:
+            return None
+    now = answer.fingerprint or "unnamed"
+    return f"the served model has changed: it was {known[-1]}, and is now {now}"
