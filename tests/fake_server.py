@@ -25,6 +25,7 @@ class FakeServer(http.server.ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.bodies, self.times, self.numbers = [], [], itertools.count()
         self.paths, self.streams, self.root = [], streams, None
+        self.loading = 0
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *error):
@@ -69,6 +70,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         listing = {"data": [{"id": "m", "owned_by": self.server.owner, "root": self.server.root}]}
+        if self.server.loading:  # for this many more requests
+            self.server.loading -= 1
+            return self._send(503, {})
         self._send(*((200, listing) if self.path == "/v1/models" else (404, {})))
 
     def do_POST(self):

@@ -119,14 +119,20 @@ def test_weights_are_found_under_a_compiled_models_names_or_are_refused(tiny, lo
         local(out="partial.jsonl")
 
 
-def test_an_adapter_is_applied_to_its_base(tiny, local, tmp_path):
+@pytest.mark.parametrize("use_dora", [False, True])
+def test_an_adapter_is_applied_to_its_base(tiny, local, tmp_path, use_dora):
     needs_module("peft")
     import peft
 
-    lora = peft.LoraConfig(target_modules=["v_proj", "up_proj"], init_lora_weights=False)
+    lora = peft.LoraConfig(
+        target_modules=["v_proj", "up_proj"], init_lora_weights=False, use_dora=use_dora
+    )
     adapted = peft.get_peft_model(tiny(), lora)
     adapted.peft_config["default"].base_model_name_or_path = str(tmp_path / "model")
     adapted.save_pretrained(tmp_path / "adapter")
+    rename_weights(
+        tmp_path / "adapter" / "adapter_model.safetensors", lambda key: f"_orig_mod.{key}"
+    )
     shutil.copytree(tmp_path / "model", tmp_path / "merged")
     adapted.merge_and_unload().save_pretrained(tmp_path / "merged")
     base, ours, merged = (

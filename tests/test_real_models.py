@@ -71,6 +71,15 @@ def test_ollama_is_given_the_context_that_a_prompt_needs(tmp_path):
     assert json.loads((tmp_path / "s.jsonl.settings.json").read_text())["prompt_tokens"] > 4500
 
 
+def test_ollama_goes_on_with_a_started_reply_whatever_its_template(tmp_path):
+    (tmp_path / "t.toml").write_text('user = "Count. {task_id}"\nassistant = "1, 2, 3, 4, 5, 6,"')
+    settings = SamplingSettings(
+        **server("OLLAMA_URL"), prompt=str(tmp_path / "t.toml"), temperature=0, max_tokens=3
+    )
+    sample(problems(tmp_path / "p.jsonl", 1), settings, tmp_path / "s.jsonl")
+    assert read(tmp_path / "s.jsonl")[0]["completion"] == "1, 2, 3, 4, 5, 6, 7,"
+
+
 def test_ollamas_new_model_under_an_old_name_is_refused(tmp_path):
     backend, rows = server("OLLAMA_URL") | {"model": "Nightly"}, problems(tmp_path / "p.jsonl", 1)
 

@@ -99,6 +99,23 @@ FAULTS = {
         429,
         "Request too large for m on tokens per min (TPM): Limit 30000, Requested {asked}.",
     ),
+    "TGI": lambda number, body: (
+        limit_of(body) > 3896
+        and {
+            "error": f"Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096. Given: 200 `inputs` tokens and {limit_of(body)} `max_new_tokens`",
+            "error_type": "validation",
+        }
+    ),
+    "OpenRouter": lambda number, body: (
+        "n" in body
+        and {
+            "error": {
+                "code": 400,
+                "message": "Provider returned error",
+                "metadata": {"raw": '{"error": "n must be 1"}'},
+            }
+        }
+    ),
     "gateway": refusing(lambda body: not body.get("stream"), 504, "Gateway Time-out"),
     "only streams": refusing(lambda body: not body.get("stream"), 400, "Only stream mode works"),
     "no streams": refusing(lambda body: "stream" in body, 400, "Be verified to stream this model"),
@@ -133,7 +150,7 @@ def test_a_servers_fault_is_never_a_sample(run_of, name, streams):
     with serving(FAULTS[name], streams=streams) as server:
         run = run_of(server, stop=["\nprint"])
     assert (run.pass_at_k(), run.record.samples) == (1, 6)
-    most = LIMITS[name][0] if name in LIMITS else 29950 if name == "quota" else 32768
+    most = LIMITS[name][0] if name in LIMITS else {"quota": 29950, "TGI": 3896}.get(name, 32768)
     assert f"|max_tokens:{most}|" in run.record.signature and limit_of(server.bodies[-1]) == most
 
 
@@ -172,8 +189,49 @@ def test_each_prompt_gets_what_the_context_leaves_after_one_refusal(run_of, tmp_
 def test_a_fault_that_stays_is_named(draw, tmp_path, fault, settings, cause):
     with serving(fault) as server, pytest.raises(RunError, match=cause):
         draw(server, n=2, **settings)
-    assert not (tmp_path / "s.jsonl").exists()
+    assert not any(path.read_text() for path in tmp_path.glob("s.jsonl"))
     assert all("max_tokens" in body for body in server.bodies if "prompt" in body)
+
+
+def test_one_long_prompt_lowers_no_other_prompts_limit(draw, tmp_path):
+    def fault(number, body):
+        size = 1500 if "T/0" in str(body["messages"]) else 100
+        words = f"The maximum context length is 4096 tokens. You requested {limit_of(body)} output tokens and your prompt contains at least {max(4097 - limit_of(body), 1)} input tokens"
+        return (400, words) if size + limit_of(body) > 4096 else None
+
+    (tmp_path / "t.txt").write_text("{task_id}: {prompt}")
+    with serving(fault) as server:
+        draw(server, count=2, concurrency=1, prompt=str(tmp_path / "t.txt"))
+    assert settings_of(tmp_path)["sent"]["max_tokens"] == [2596, 3996]
+
+
+def test_a_limit_that_a_server_keeps_to_itself_is_signed(run_of, caplog):
+    with serving(sometimes(chat("def", finish_reason="model_length"), 100)) as server:
+        assert "cut_at:100" in run_of(server).record.signature and "cuts replies off" in caplog.text
+
+
+def test_a_server_that_is_loading_is_waited_for(draw):
+    with serving(owner="llamacpp") as server:
+        server.loading = 2
+        draw(server)
+    assert server.bodies[0]["top_k"] == 0
+
+
+def test_faulty_replies_count_towards_the_cap(draw, tmp_path):
+    half = chat("def", finish_reason="insufficient_system_resource")
+    with serving(lambda number, body: answered(body, half, 950)) as server:
+        for _ in range(2):
+            with pytest.raises(RunError, match="with 2,000 spent"):
+                draw(server, token_cap=1500)
+    assert len(server.bodies) == 2
+
+
+def test_a_link_to_a_sample_file_has_its_settings(draw, tmp_path):
+    with serving() as server:
+        draw(server)
+        (link := tmp_path / "latest.jsonl").symlink_to("s.jsonl")
+        sample(tmp_path / "p.jsonl", SamplingSettings(model="m", base_url=server.url, n=2), link)
+    assert settings_of(tmp_path)["replies"] == len(read(tmp_path / "s.jsonl")) == 2
 
 
 def test_the_flags_that_the_error_names_are_enough(run_of):

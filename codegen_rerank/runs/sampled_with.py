@@ -10,10 +10,20 @@ from ..support.records import Row
 from .folder import Run
 from .records import SAMPLING_TOTALS
 
-_SIGNED = ("model", "prompt", "protocol", "temperature", "top_p", "max_tokens", "design", "seed")
+_SIGNED = (
+    "model",
+    "prompt",
+    "protocol",
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "design",
+    "seed",
+    "cut_at",
+)
 _NOT_SETTINGS = (
     *(*SAMPLING_TOTALS, "first_sample_at", "last_sample_at", "longest_pause", "n", "design"),
-    *("scoring_seconds", "fingerprints", "tests_checksum"),
+    *("scoring_seconds", "fingerprints", "tests_checksum", "has_unverified_samples"),
 )
 _OF_THE_MODEL = re.compile(
     r"model|temperature|top_p|prompt|protocol|max_tokens|stop|(?:template|extra)\..*"
@@ -56,6 +66,7 @@ def signed(sampling: Row | None) -> Row:
         parts["revision"] = (
             revision[:8] if re.fullmatch("[0-9a-f]+", revision) else digest_of(revision)[:8]
         )
+        parts["revision"] += "+unknown" * bool(settings.get("has_unverified_samples"))
     if dtype := server.get("dtype"):
         parts["dtype"] = dtype
     context, wanted = server.get("context"), (sampling or {}).get("max_tokens")

@@ -1,6 +1,7 @@
 """A sample, and its line in our own format."""
 
 import math
+import os
 import sys
 from array import array
 from collections.abc import Sequence
@@ -108,7 +109,13 @@ def _logprobs(row: Record) -> Sequence[float] | None:
 
 def settings_path(samples: Path) -> Path:
     """The file beside a sample file that says how it was drawn."""
-    return samples.with_name(samples.name.removesuffix(".gz") + ".settings.json")
+    beside = samples.with_name(samples.name.removesuffix(".gz") + ".settings.json")
+    is_elsewhere = samples.is_symlink() and not beside.exists()
+    return (
+        settings_path(Path(os.path.realpath(samples)))
+        if is_elsewhere and samples.exists()
+        else beside
+    )
 
 
 def refuse_shared_settings(samples: Path) -> None:

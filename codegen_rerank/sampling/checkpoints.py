@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +14,9 @@ from ..support.records import read_record
 _CONFIG, _ADAPTER_CONFIG = "config.json", "adapter_config.json"
 # The files of a folder that its replies depend on. A trainer leaves others there too.
 _TELLING = re.compile(
-    r".*\.safetensors|.*model.*\.bin|(?:adapter_)?config\.json|tokenizer.*|.*\.jinja"
+    r".*\.safetensors|.*model.*\.bin|(?:adapter_|generation_)?config\.json|tokenizer.*|.*\.jinja"
 )
-_COMPILED = {r"_orig_mod\.": ""}  # what `torch.compile` puts into the name of each weight
+_COMPILED = "_orig_mod."  # what `torch.compile` puts into the name of each weight
 
 
 class Checkpoint(NamedTuple):
@@ -78,18 +78,31 @@ def load_model(checkpoint: Checkpoint, dtype: str, device: str) -> Any:
     options = {"dtype": dtype, "trust_remote_code": False, "output_loading_info": True, **whole.pin}
     with _loading(checkpoint.name):
         model, report = loader.from_pretrained(whole.name, **options)
-        if any("_orig_mod." in key for key in report["unexpected_keys"]):
+        if any(_COMPILED in key for key in report["unexpected_keys"]):
             del model
-            model, report = loader.from_pretrained(whole.name, key_mapping=_COMPILED, **options)
-        missing = set(report["missing_keys"])
-        if checkpoint.base:
-            import_extra("peft", "local", load=False)
-            missing |= set(
-                model.load_adapter(checkpoint.name, adapter_kwargs=checkpoint.pin).missing_keys
+            model, report = loader.from_pretrained(
+                whole.name, key_mapping={re.escape(_COMPILED): ""}, **options
             )
-        if missing:
-            raise ValueError(f"it lacks the weights {some(sorted(missing), 3)}")
-        return model.to(device).eval()
+        _refuse_missing(report["missing_keys"])
+        return (_adapted(model, checkpoint) if checkpoint.base else model).to(device).eval()
+
+
+def _adapted(model: Any, adapter: Checkpoint) -> Any:
+    peft = import_extra("peft", "local")
+    config = peft.PeftConfig.from_pretrained(adapter.name, **adapter.pin)
+    if config.is_prompt_learning:
+        raise ValueError("it is a learned prompt, and only adapters of weights are supported")
+    stored = peft.load_peft_weights(adapter.name, "cpu", **adapter.pin)
+    adapted = peft.PeftModelForCausalLM(model, config)
+    weights = {key.replace(_COMPILED, ""): value for key, value in stored.items()}
+    missing = peft.set_peft_model_state_dict(adapted, weights).missing_keys
+    _refuse_missing([key for key in missing if "default" in key.split(".")])  # the adapter's name
+    return adapted.get_base_model()
+
+
+def _refuse_missing(keys: Collection[str]) -> None:
+    if keys:
+        raise ValueError(f"it lacks the weights {some(sorted(keys), 3)}")
 
 
 @contextlib.contextmanager

@@ -59,7 +59,7 @@ def answer_all(
                 break
             request, result = workers.next_result()
             if isinstance(result, Answer):
-                has_worked = True
+                has_worked |= bool(result.replies)
                 yield result
                 waiting += request.split(len(result.replies), backend.most_per_request)
             else:

@@ -2,7 +2,9 @@
 
 import contextlib
 import email.utils
+import itertools
 import json
+import math
 import os
 import random
 import re
@@ -22,6 +24,7 @@ from .settings import SamplingSettings
 T = TypeVar("T")
 
 _RETRIED = {408, 409, 425, 429}  # and every 5xx
+_NOT_READY = {429, 502, 503, 504}
 _PARSING = threading.Lock()  # so that only one long reply at a time is also held as text
 _LONGEST_BACKOFF = 60.0
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, StopIteration)  # in a reply
@@ -45,17 +48,13 @@ class Refused(RunError):
 class Failing(RunError):
     """A request has failed as often as it may. `status` is the last, if it got one."""
 
-    def __init__(self, message: str, status: int, is_about_request: bool) -> None:
+    def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
-        self.status, self.is_about_request = status, is_about_request
+        self.status = status
 
 
 class NoServer(RunError):
     """Nothing answers at the address."""
-
-
-class Faulty(Exception):
-    """A response that holds no reply of the model's."""
 
 
 class _ErrorStatus(Exception):
@@ -78,10 +77,10 @@ class Client:
         self._has_connected, self._successes = False, 0
         self.stopping = threading.Event()
 
-    def look_up(self, url: str, body: object = None) -> dict[str, Any]:
+    def look_up(self, url: str, body: object = None, timeout: float = 20) -> dict[str, Any]:
         """What a server says of itself at a route that it may not have."""
         try:
-            with self._send(url, body, min(self._settings.timeout, 20)) as response:
+            with self._send(url, body, min(self._settings.timeout, timeout)) as response:
                 return dict(response.json()) if response.ok else {}
         except requests.RequestException as error:
             if self._has_connected or isinstance(error, requests.ReadTimeout):
@@ -92,6 +91,20 @@ class Client:
             ) from None
         except (ValueError, TypeError):  # it is JSON, but no object
             return {}
+
+    def wait_until_ready(self, url: str) -> None:
+        """A server that is still loading its model would be taken for one of another kind."""
+        for failures in itertools.count():
+            try:
+                with self._send(url, None, min(self._settings.timeout, 20)) as response:
+                    status = response.status_code
+            except requests.RequestException:
+                return  # which the next request reports
+            if status not in _NOT_READY:
+                return
+            if failures == self._settings.retries:
+                raise NoServer(f"{public_url(url)} is not ready: it keeps answering {status}")
+            time.sleep(backoff(failures))
 
     def post(
         self,
@@ -106,7 +119,7 @@ class Client:
         """
         retries, failures, successes, statuses = 0, 0, self._successes, list[int]()
         while True:
-            pause, status = min(0.25 * 2**failures, _LONGEST_BACKOFF) * random.uniform(0.5, 1), 0
+            pause, status = backoff(failures), 0
             try:
                 result = self._exchange(url, body, read)
                 self._successes += 1
@@ -118,8 +131,6 @@ class Client:
                 if is_final or not is_passing:
                     raise self._refusal(url, status, reason) from None
                 trouble, pause = f"{status}: {reason}", max(pause, error.pause)
-            except Faulty as fault:
-                trouble, status = str(fault), 200
             except requests.Timeout:
                 trouble = f"no reply in {self._settings.timeout:g} s; --timeout allows longer"
             except (requests.RequestException, *_MALFORMED) as error:
@@ -134,7 +145,6 @@ class Client:
                     f"{public_url(url)} keeps failing ({trouble}). What has arrived is kept; "
                     "run the same command to go on.",
                     status,
-                    is_about_request=status == 200 and self._successes > 0,
                 )
             retries += 1
 
@@ -146,6 +156,8 @@ class Client:
             if re.search("event-stream|ndjson", response.headers.get("Content-Type", "")):
                 return read(_events(response, deadline), True)
             data = response.content
+            if data.lstrip().startswith(b"data:"):  # some proxies leave a stream unlabelled
+                return read(_events(response, math.inf), True)
             with _PARSING:
                 return read(iter([_unless_error(_DECODER.decode(data.decode()), 400)]), False)
 
@@ -173,8 +185,11 @@ class Client:
         with contextlib.suppress(ValueError, TypeError):
             reason = json.loads(reason)
         reason = reason[0] if isinstance(reason, list) and reason else reason  # as Gemini sends it
-        for key in ("error", "message"):
-            reason = reason.get(key, reason) if isinstance(reason, dict) else reason
+        reason = reason.get("error", reason) if isinstance(reason, dict) else reason
+        if isinstance(reason, dict):
+            metadata = reason.get("metadata")  # where OpenRouter puts its provider's own error
+            raw = metadata.get("raw") if isinstance(metadata, dict) else None
+            reason = self._reason(raw) if raw else reason.get("message", reason)
         text = " ".join(str(reason).split())
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
@@ -187,6 +202,11 @@ class Client:
         elif status in (404, 405):
             advice = " Check --model, and --base-url, which usually ends in /v1."
         return Refused(f"{public_url(url)} answered {status}: {reason}.{advice}", status, reason)
+
+
+def backoff(failures: int) -> float:
+    """The seconds to wait before another try."""
+    return min(0.25 * 2.0 ** min(failures, 20), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
 
 
 def _events(response: requests.Response, deadline: float) -> Iterator[Body]:
@@ -207,6 +227,8 @@ def _unless_error(part: Body, usual_status: int) -> Body:
     code = str(error.get("code")) if isinstance(error, dict) else ""
     if code.isdecimal() and 400 <= int(code) < 600:
         raise _ErrorStatus(int(code), part)
+    if part.get("error_type") == "validation":  # as TGI refuses a request for a stream
+        raise _ErrorStatus(422, part)
     raise _ErrorStatus(404 if "endpoint" in str(error).lower() else usual_status, part)
 
 

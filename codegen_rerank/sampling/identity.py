@@ -23,7 +23,7 @@ def what_changed(stored: Row, job: Job) -> str | None:
         task.problem.task_id, job.prompt(task), [0], None, replace(job.decoding, max_tokens=_TOKENS)
     )
     for _ in range(_TRIES):
-        (answer,) = answer_all(backend, [request], Allowance(None))
+        *_, answer = answer_all(backend, [request], Allowance(None))
         if answer.fingerprint in known:
             return None
     now = answer.fingerprint or "unnamed"

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..runs.records import CUT_OFF
 from .replies import FILTERED, Reply, Token, Tokens
 
 Body = dict[str, Any]
 
+STOPPED_BY_FILTER = "its content filter stopped a reply"
 # The finish reasons with which servers report their own trouble.
 _FAULT = re.compile(
     r"abort|err|fail|cancel|interrupt|time.?out|insufficient|resource|load|unavailable|busy"
@@ -82,7 +84,12 @@ class Received:
             self._choices[index] = _Choice()
         return self._choices[index]
 
-    def sorted_out(self) -> tuple[list[Reply], list[str]]:
+    def cut_at(self) -> int:
+        """The mean length of the choices in tokens, if all of them were cut off."""
+        are_cut = [choice.finish_reason in CUT_OFF for choice in self._choices.values()]
+        return self.completion_tokens // len(are_cut) if are_cut and all(are_cut) else 0
+
+    def sorted_out(self, keeps_filtered: bool = False) -> tuple[list[Reply], list[str]]:
         """The model's replies, and what is wrong with each of the other choices."""
         replies, faults = [], []
         for _, choice in sorted(self._choices.items()):
@@ -91,6 +98,8 @@ class Received:
             has_tokens = choice.tokens or (self.completion_tokens and reason)
             if reason and _FAULT.search(reason):
                 faults.append(f"a reply ended with {reason[:60]!r}")
+            elif reason == FILTERED and not keeps_filtered:
+                faults.append(STOPPED_BY_FILTER)
             elif self.is_streamed and not reason:
                 faults.append("a streamed reply broke off; --extra stream=false asks for it whole")
             elif not (text or reasoning or has_tokens or reason == FILTERED):

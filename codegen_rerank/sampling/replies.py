@@ -111,7 +111,7 @@ class Backend(Protocol):
         """Gets ready for these, or raises if they do not suit it."""
 
     def answer(self, request: Request) -> Answer:
-        """At least one reply."""
+        """It has no reply if the server's response was at fault. Asking again ends in an error."""
 
     def as_text(self, prompt: Prompt) -> str | None:
         """What the model sees before its reply, if that is known."""

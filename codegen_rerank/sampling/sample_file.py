@@ -1,5 +1,6 @@
 """A sample file that grows: each line is on disk as it arrives, and its settings lie beside it."""
 
+import contextlib
 import io
 import json
 import time
@@ -8,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..runs.records import SAMPLING_TOTALS
+from ..runs.records import CUT_OFF, SAMPLING_TOTALS
 from ..samples.sample import refuse_shared_settings, settings_path
 from ..support.credentials import without_secrets
 from ..support.errors import InputError
 from ..support.files import reading, write_json
 from ..support.records import Row, read_record
+from ..support.terminal import log
 from .replies import Answer
 
 _MOST_FINGERPRINTS = 100
@@ -47,6 +49,10 @@ class SampleFile:
             self._resume(list(identity), adopted)
         else:
             refuse_shared_settings(path)
+            if path.exists():  # tokens may have been spent with no sample to show for them
+                with contextlib.suppress(InputError):
+                    self._resume(list(identity), ())
+                self.settings.pop("server", None)
 
     def _resume(self, keys: list[str], adopted: Sequence[str]) -> None:
         beside = settings_path(self.path)
@@ -81,7 +87,7 @@ class SampleFile:
         task_id, index, text = row["task_id"], row["sample"], row["completion"]
         self.indices[task_id].add(index)
         self.texts[task_id].add(hash(text))
-        self.cut_off += row.get("finish_reason") == "length"
+        self.cut_off += row.get("finish_reason") in CUT_OFF
         self.filtered += row.get("finish_reason") == "content_filter"
         self.without_logprobs += "token_logprobs" not in row and bool(text.strip())
 
@@ -98,10 +104,24 @@ class SampleFile:
                 f"{self.path} was sampled from another model: {difference}. Choose another --out."
             )
 
+    def note_model(self, about: Row) -> None:
+        """What was true of the earlier samples stays on record."""
+        earlier = self.settings.get("server") or {}
+        if any(self.indices.values()) and about.get("revision") and not earlier.get("revision"):
+            log.warning(
+                "Nothing shows that the earlier samples are of the model's present revision."
+            )
+            self.settings["has_unverified_samples"] = True
+        contexts = filter(None, (earlier.get("context"), about.get("context")))
+        self.settings["server"] = about | {"context": min(contexts, default=None)}
+
     def append(self, rows: list[Row], answer: Answer) -> None:
         """The totals go first, so that no kill can leave a sample that they do not count."""
+        if not (rows or answer.prompt_tokens or answer.completion_tokens or self.path.exists()):
+            return  # so that a run which gets nothing leaves no file
         self._count_cost(answer)
-        self._note_time(answer)
+        if rows:
+            self._note_time(answer)
         self.save_settings()
         with self.path.open("ab+") as file:
             if not self._is_appending:

@@ -200,7 +200,8 @@ class Sampler:
     def _backend(self) -> Backend:
         backend = open_backend(self._job.settings)
         self.file.require_model(backend.about)
-        self.file.settings |= {"server": backend.about, "n": self._job.settings.n}
+        self.file.note_model(backend.about)
+        self.file.settings["n"] = self._job.settings.n
         if self._job.settings.keep_filtered:
             self.file.settings["keep_filtered"] = True
         return backend

@@ -14,16 +14,16 @@ from ..support.terminal import log
 from ..tasks.template import Prompt
 from . import dialects
 from .bodies import ollama_body, openai_body
-from .http import Client, Failing, Faulty, Refused
+from .faults import Faults
+from .http import Client, Failing, Refused
 from .receiving import Body, Received
-from .replies import FILTERED, Answer, Request, Token, Unanswerable
+from .replies import Answer, Request, Token, Unanswerable, early_stops
 from .settings import SamplingSettings
 from .terms import Terms, advice_on, is_about_limit
 from .token_limits import TokenLimit
 
 _CONTEXT_STEP = 4096  # Ollama loads the model again whenever its context changes
 _TEMPLATE_TOKENS = 1024  # that a chat template may add to a prompt
-_TRIES_PAST_FILTER = 3
 
 
 class Server:
@@ -32,7 +32,9 @@ class Server:
         self._settings, self._url, self._root = settings, url, url.removesuffix("/v1")
         self._client = Client(settings)
         self.concurrency, self.stopping = settings.concurrency, self._client.stopping
+        self._client.wait_until_ready(f"{url}/models")
         self._dialect, self.about = self._identify()
+        self._faults = Faults(settings.retries, self.stopping)
         self._terms, self._limit = Terms(self._dialect.most_per_request), TokenLimit()
         self._has_given_several = False  # replies to one request
         self._context = 0  # that Ollama is asked for
@@ -72,7 +74,10 @@ class Server:
 
     def answer(self, request: Request) -> Answer:
         """After a refusal it asks on easier terms. Those that work are kept for later requests."""
-        terms, limit = self._terms, self._limit.first(request.decoding.max_tokens)
+        self._faults.wait_or_give_up(request)
+        asked, terms, limit = request, self._terms, self._limit.first(request.decoding.max_tokens)
+        if self._dialect is dialects.OLLAMA and request.prompt.assistant:
+            request = self._begun(request)
         while True:
             try:
                 answer = self._ask(request, terms, limit)
@@ -92,7 +97,7 @@ class Server:
                 "This server refuses our token limit, so it gets the most that it takes."
             )
         self._check_revision()
-        return answer
+        return replace(answer, request=asked)
 
     def _eased(
         self, refusal: Refused, request: Request, terms: Terms, limit: int
@@ -113,7 +118,9 @@ class Server:
 
         is_ours = not ours.keys().isdisjoint(["max_tokens", "max_completion_tokens"])
         if is_about_limit(refusal) and is_ours and not request.decoding.is_limit_chosen:
-            if lower := self._limit.below(limit, refusal.reason, is_taken):
+            size, context = len(self._token_ids(request.prompt)), self.about.get("context")
+            room = context - size if context and size else None
+            if lower := self._limit.below(limit, refusal.reason, room, is_taken):
                 return terms, lower
         elif advice := advice_on(refusal):
             raise RunError(f"{refusal} {advice}")
@@ -127,49 +134,42 @@ class Server:
     def _ask(self, request: Request, terms: Terms, limit: int) -> Answer:
         count, start = min(len(request.indices), terms.most_per_request), time.monotonic()
         url, body = self._body(request, terms, limit)
-        responses: list[Received] = []  # each is paid for, even if it is of no use
-        filtered = 0
+        sent = body.get("options", body)
 
-        def read(parts: Iterator[Body], is_streamed: bool) -> Answer:
-            nonlocal filtered
-            responses.append(received := Received(is_streamed))
+        def read(parts: Iterator[Body], is_streamed: bool) -> Received:
+            received = Received(is_streamed)
             for part in parts:
                 (received.add_ollama if "options" in body else received.add_openai)(part)
-            if received.prompt_tokens >= body.get("options", {}).get("num_ctx", math.inf):
-                raise Unanswerable("the prompt is longer than the model's context")
-            replies, faults = received.sorted_out()
-            self._has_given_several |= count > 1
-            if len(replies) + len(faults) < count:  # it ignores n, or has a limit on it
-                with self._lock:
-                    self._terms &= Terms(len(replies) + len(faults))
-            kept = [
-                r for r in replies if r.finish_reason != FILTERED or self._settings.keep_filtered
-            ]
-            if kept:
-                served = [received.model] * (received.model != self._settings.model)
-                mark = " ".join(map(str, filter(None, [*served, received.fingerprint])))
-                return Answer(request, kept[:count], fingerprint=mark)
-            if (filtered := filtered + bool(replies)) >= _TRIES_PAST_FILTER:
-                raise Unanswerable(
-                    "the server's content filter stops every reply. --keep-filtered counts such "
-                    "replies as samples."
-                )
-            raise Faulty(faults[0] if faults else "its content filter stopped a reply")
+            return received
 
         is_trial = self._is_trying_several(request, terms)
-        answer, retries = self._client.post(url, body, read, gives_up_on=500 if is_trial else None)
-        sent = body.get("options", body)
+        received, retries = self._client.post(url, body, read, 500 if is_trial else None)
+        if received.prompt_tokens >= sent.get("num_ctx", math.inf):
+            raise Unanswerable("the prompt is longer than the model's context")
+        replies, faults = received.sorted_out(self._settings.keep_filtered)
+        self._has_given_several |= count > 1
+        if replies and len(replies) + len(faults) < count:  # it ignores n, or has a limit on it
+            with self._lock:
+                self._terms &= Terms(len(replies) + len(faults))
+        self._faults.note(request, None if replies else faults[0])
         limits = (sent.get(key) for key in ("max_tokens", "max_completion_tokens", "num_predict"))
-        return replace(
-            answer,
-            replies=[
-                r if body.get("logprobs") else replace(r, tokens=None) for r in answer.replies
-            ],
-            prompt_tokens=sum(received.prompt_tokens for received in responses),
-            completion_tokens=sum(received.completion_tokens for received in responses),
-            retries=retries,
-            seconds=time.monotonic() - start,
-            sent={"max_tokens": next(filter(None, limits), None), "top_p": sent.get("top_p")},
+        facts = {"max_tokens": next(filter(None, limits), None), "top_p": sent.get("top_p")}
+        if (cut_at := received.cut_at()) and cut_at < 0.9 * (facts["max_tokens"] or math.inf):
+            facts["cut_at"] = cut_at
+            self._warn_once(
+                "This server cuts replies off before our token limit, by its context or by a limit "
+                "of its own. The signature says where, as cut_at."
+            )
+        served = [received.model] * (received.model != self._settings.model)
+        return Answer(
+            request,
+            [r if body.get("logprobs") else replace(r, tokens=None) for r in replies[:count]],
+            received.prompt_tokens,
+            received.completion_tokens,
+            retries + (not replies),
+            time.monotonic() - start,
+            facts,
+            " ".join(map(str, filter(None, [*served, received.fingerprint]))),
         )
 
     def _check_revision(self) -> None:
@@ -206,16 +206,38 @@ class Server:
     def as_text(self, prompt: Prompt) -> str | None:
         if prompt.text or self._dialect is not dialects.VLLM:
             return prompt.text or None
-        body: Body = {"model": self._settings.model}
-        chat = {
-            "messages": prompt.messages,
+        body = {"model": self._settings.model, "tokens": self._token_ids(prompt)}
+        text: str | None = self._client.look_up(f"{self._root}/detokenize", body).get("prompt")
+        return text if body["tokens"] else None
+
+    def _token_ids(self, prompt: Prompt) -> list[int]:
+        """Only vLLM is asked."""
+        if self._dialect is not dialects.VLLM:
+            return []
+        body: Body = {"prompt": prompt.text} if prompt.text else {"messages": prompt.messages}
+        body |= {
+            "model": self._settings.model,
             **(self._dialect.prefill or {} if prompt.assistant else {}),
         }
-        tokens = self._client.look_up(f"{self._root}/tokenize", body | chat).get("tokens")
-        text = tokens and self._client.look_up(
-            f"{self._root}/detokenize", body | {"tokens": tokens}
-        )
-        return text.get("prompt") if text else None
+        return list(self._client.look_up(f"{self._root}/tokenize", body).get("tokens") or [])
+
+    def _begun(self, request: Request) -> Request:
+        """Many of Ollama's templates close a reply that was started, and open another. For those,
+        we have it render the chat, and send that text with the start of the reply."""
+        prompt = request.prompt
+
+        def rendered(messages: list[dict[str, str]]) -> str:
+            body = ollama_body(request, self._settings, self._context)[1]
+            body |= {"messages": messages, "stream": False, "_debug_render_only": True}
+            body["options"]["num_predict"] = 1  # for a release that ignores the request to render
+            shown = self._client.look_up(f"{self._root}/api/chat", body, self._settings.timeout)
+            return str(shown.get("_debug_info", {}).get("rendered_template", ""))
+
+        whole = rendered(prompt.messages)
+        if not whole or whole.rstrip().endswith(prompt.assistant.strip()):
+            return request
+        text = rendered(prompt.messages[:-1]) + prompt.assistant
+        return replace(request, prompt=Prompt(text, stop=early_stops(prompt)))
 
     def likelihoods(self, context: str, texts: Sequence[str]) -> list[list[Token] | None]:
         """By `echo`, which gives the prompt's own log-probabilities."""

@@ -7,9 +7,11 @@ from collections.abc import Callable
 
 _LEAST = 16
 _MOST_NUMBERS = 8  # that are read from one message
+_ABOUT_PROMPT = re.compile("context|input|prompt|messages", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w.-])(?:\d{1,3}(?:,\d{3})+|\d+)(?![\w-]|\.\d)")
 
 _Rule = tuple[str, int, int]  # how a limit follows from the numbers at two places in a message
+_TOLD: _Rule = ("told", 0, 0)
 
 
 class TokenLimit:
@@ -21,19 +23,26 @@ class TokenLimit:
     def first(self, wanted: int) -> int:
         return min(wanted, self._ceiling or wanted)
 
-    def below(self, refused: int, message: str, is_taken: Callable[[int], bool]) -> int | None:
-        """The limit to try next, if there is one. One search serves the later requests too."""
-        hints = _hints(message, refused)
+    def below(
+        self, refused: int, message: str, room: int | None, is_taken: Callable[[int], bool]
+    ) -> int | None:
+        """The limit to try next, if there is one. A search serves later requests too, where it can.
+
+        `room` is what the context leaves for this prompt, if the server can say.
+        """
+        hints = ({_TOLD: room} if room and room < refused else {}) | _hints(message, refused)
         with self._lock:
             if self._ceiling and self._ceiling < refused:
                 return self._ceiling
             if self._rule in hints:
                 return hints[self._rule]
-            limit = _largest(refused, sorted(set(hints.values()), reverse=True), is_taken)
+            # Where we are told, the message's own numbers may be only bounds.
+            likely = [hints[_TOLD]] if _TOLD in hints else sorted(set(hints.values()), reverse=True)
+            limit = _largest(refused, likely, is_taken)
             rule = next((rule for rule, value in hints.items() if value == limit), None)
             if rule and rule[0] != "named":
                 self._rule = rule
-            elif limit:
+            elif limit and (rule or not _ABOUT_PROMPT.search(message)):
                 self._ceiling = limit
             return limit
 

@@ -11,6 +11,7 @@ from ..runs.folder import RESULTS, Run
 from ..runs.outputs import JSON, JSON_LINES, format_of, output
 from ..runs.records import ResultRow
 from ..runs.ties import ranked_by
+from ..samples.sample import settings_path
 from ..support.errors import InputError, import_extra, unknown
 from ..support.files import StrPath, staging, write_json, write_lines, write_text
 from ..support.records import Row
@@ -62,6 +63,8 @@ def _row_format(path: Path) -> str:
 
 
 def _write_rows(path: Path, rows: Iterable[Row]) -> None:
+    if settings_path(path).exists():  # which would be taken to say how these rows were drawn
+        raise InputError(f"{settings_path(path)} belongs to a sample file. Choose another --out.")
     if _row_format(path) == JSON_LINES:
         return write_lines(path, rows)
     arrow = import_extra("pyarrow", "parquet")
