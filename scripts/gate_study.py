@@ -137,8 +137,8 @@ def sequential_row(rates, generator, baselines=40, nights=500):
     shares = [np.mean(alarms), max(alarms), *map(np.mean, caught.values())]
     return [
         f"{sizes.sum():,}",
-        f"{np.mean(samples):.1f}",
-        f"{design.looks[-1].sizes.mean():.0f}",
+        f"{tasks * np.mean(samples):,.0f} ({np.mean(samples):.1f} a task)",
+        f"{design.looks[-1].sizes.sum():,}",
         *(f"{x:.2%}" for x in shares),
     ]
 
@@ -152,6 +152,10 @@ def sequential(data):
             )
             rates = np.array([task.points / 100 for task in run.task_rows.values()])
         rows.append([pool, *sequential_row(rates, np.random.default_rng(0))])
+        if "codegen" in pool:
+            rows.append(
+                ["its first 20 tasks", *sequential_row(rates[:20], np.random.default_rng(0))]
+            )
     headers = ["rates", "baseline", "quiet night", "longest", "false alarms", "unluckiest"]
     print_table([*headers, "spread", "whole tasks", "best tasks"], rows)
 

@@ -78,9 +78,10 @@ class Life:
         return seconds / HOUR
 
     def set_clock_back(self):
-        self.wait(-24)
+        """Further than it has ever moved on, since a step that undid a wait could not be seen."""
+        self.wait(-1000)
         self.night()
-        self.wait(24)
+        self.wait(1000)
 
     @contextlib.contextmanager
     def trouble(self, kinds):
@@ -116,9 +117,9 @@ class Life:
         summary = self.folder / "nightly" / "summary.md"
         looks_green = summary.exists() and "No regression" in summary.read_text()
         if before:
-            assert self.pinned() == before, self.story
-            assert self.skill >= self.standard or not (status == 0 or looks_green), self.story
-            assert not looks_green or status in (0, None), self.story
+            assert self.pinned() == before, str(self.story)
+            assert self.skill >= self.standard or not (status == 0 or looks_green), str(self.story)
+            assert not looks_green or status in (0, None), str(self.story)
         elif self.pinned():
             self.standard = self.skill
         return status
