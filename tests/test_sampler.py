@@ -268,6 +268,25 @@ def test_a_new_file_does_not_relabel_a_gzipped_one(draw, tmp_path):
             draw(server, model="other")
 
 
+def test_an_interrupted_score_goes_on_from_where_a_server_failed(tmp_path):
+    def echo(number, body):
+        if "return 3" in body["prompt"]:
+            return 400, "This model's maximum context length is 9 tokens"
+        tokens = [*body["prompt"], "!"]
+        logprobs = {"tokens": tokens, "token_logprobs": [-0.5] * len(tokens)}
+        return 401 if number == 1 else {"choices": [{"text": "!", "logprobs": logprobs}]}
+
+    rows = [{"task_id": f"T/{i}", "completion": f"    return {i + 1}"} for i in range(3)]
+    files = write(tmp_path / "s.jsonl", rows), problems(tmp_path / "p.jsonl")
+    with FakeServer(echo) as server:
+        arguments = *files, SamplingSettings(model="m", base_url=server.url), tmp_path / "o.jsonl"
+        with pytest.raises(RunError, match="401"):
+            score(*arguments, reviewer=False)
+        score(*arguments, reviewer=False)
+    assert [max(row["token_logprobs"]) for row in read(tmp_path / "o.jsonl")] == [-0.5, -0.5, -30]
+    assert len(server.bodies) == 4 and not list(tmp_path.glob(".*"))
+
+
 def test_a_server_that_echoes_can_score(draw, tmp_path):
     def echo(number, body):
         tokens = [*body.get("prompt", ""), "!"]

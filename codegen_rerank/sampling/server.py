@@ -12,18 +12,16 @@ from ..support.credentials import public_url
 from ..support.errors import InputError, RunError, some
 from ..support.terminal import log
 from ..tasks.template import Prompt
-from . import dialects
-from .bodies import ollama_body, openai_body
+from . import dialects, echo
+from .bodies import openai_body
 from .faults import Faults
 from .http import Client, Failing, Refused
+from .ollama import Ollama
 from .receiving import Body, Received
-from .replies import Answer, Request, Token, Unanswerable, early_stops
+from .replies import Answer, Request, Token, Unanswerable
 from .settings import SamplingSettings
 from .terms import Terms, advice_on, is_about_limit
 from .token_limits import TokenLimit
-
-_CONTEXT_STEP = 4096  # Ollama loads the model again whenever its context changes
-_TEMPLATE_TOKENS = 1024  # that a chat template may add to a prompt
 
 
 class Server:
@@ -34,10 +32,13 @@ class Server:
         self.concurrency, self.stopping = settings.concurrency, self._client.stopping
         self._client.wait_until_ready(f"{url}/models")
         self._dialect, self.about = self._identify()
+        self._ollama = None
+        if self._dialect is dialects.OLLAMA:
+            self._ollama = Ollama(self._client, self._root, settings)
+            self.about["context"] = self._ollama.longest_context
         self._faults = Faults(settings.retries, self.stopping)
         self._terms, self._limit = Terms(self._dialect.most_per_request), TokenLimit()
         self._has_given_several = False  # replies to one request
-        self._context = 0  # that Ollama is asked for
         self._lock, self._checked_at = threading.Lock(), time.monotonic()
         self._warn_once = functools.cache(log.warning)
 
@@ -54,10 +55,6 @@ class Server:
         dialect, models = dialects.identify(look_up, model), list(dialects.listed(look_up))
         about = {"kind": dialect.name, "url": public_url(self._url), "version": None}
         about |= {name: dialects.fact(name, dialect, look_up, model) for name in dialect.places}
-        if dialect is dialects.OLLAMA:
-            facts = self._client.look_up(f"{self._root}/api/show", {"model": model})
-            lengths = facts.get("model_info", {}).items()
-            about["context"] = next((n for k, n in lengths if k.endswith(".context_length")), None)
         if dialect.serves_one_model and len(models) == 1:
             about["serves"] = models[0]
             if model not in models:
@@ -68,16 +65,14 @@ class Server:
         if self._dialect.prefill is None and any(request.prompt.assistant for request in requests):
             other = "--protocol evalplus-api" if self._settings.protocol else "another --prompt"
             raise InputError(f"this server cannot be given the start of a reply. Use {other}.")
-        needed = max(request.most_tokens for request in requests) + _TEMPLATE_TOKENS
-        needed = max(self._context, _CONTEXT_STEP * math.ceil(needed / _CONTEXT_STEP))
-        self._context = min(needed, self.about.get("context") or needed)
+        if self._ollama:
+            self._ollama.expect(requests)
 
     def answer(self, request: Request) -> Answer:
         """After a refusal it asks on easier terms. Those that work are kept for later requests."""
         self._faults.wait_or_give_up(request)
         asked, terms, limit = request, self._terms, self._limit.first(request.decoding.max_tokens)
-        if self._dialect is dialects.OLLAMA and request.prompt.assistant:
-            request = self._begun(request)
+        request = self._ollama.begun(request) if self._ollama else request
         while True:
             try:
                 answer = self._ask(request, terms, limit)
@@ -104,7 +99,7 @@ class Server:
     ) -> tuple[Terms, int]:
         body = self._body(request, terms, limit)[1]
         ours = {key: value for key, value in body.items() if key not in self._settings.extra}
-        if self._dialect is dialects.OLLAMA:
+        if self._ollama:  # which takes every field and any limit
             raise refusal
         if easier := terms.without_named(refusal, ours):
             return easier, limit
@@ -139,7 +134,7 @@ class Server:
         def read(parts: Iterator[Body], is_streamed: bool) -> Received:
             received = Received(is_streamed)
             for part in parts:
-                (received.add_ollama if "options" in body else received.add_openai)(part)
+                (received.add_ollama if self._ollama else received.add_openai)(part)
             return received
 
         is_trial = self._is_trying_several(request, terms)
@@ -197,9 +192,8 @@ class Server:
             )
             settings = replace(settings, logprobs=False)
         request = replace(request, decoding=replace(request.decoding, max_tokens=limit))
-        if dialect is dialects.OLLAMA:
-            route, body = ollama_body(request, settings, self._context)
-            return self._root + route, body
+        if self._ollama:
+            return self._ollama.body(request)
         route, body = openai_body(request, settings, dialect, terms)
         return self._url + route, body
 
@@ -221,69 +215,8 @@ class Server:
         }
         return list(self._client.look_up(f"{self._root}/tokenize", body).get("tokens") or [])
 
-    def _begun(self, request: Request) -> Request:
-        """Many of Ollama's templates close a reply that was started, and open another. For those,
-        we have it render the chat, and send that text with the start of the reply."""
-        prompt = request.prompt
-
-        def rendered(messages: list[dict[str, str]]) -> str:
-            body = ollama_body(request, self._settings, self._context)[1]
-            body |= {"messages": messages, "stream": False, "_debug_render_only": True}
-            body["options"]["num_predict"] = 1  # for a release that ignores the request to render
-            shown = self._client.look_up(f"{self._root}/api/chat", body, self._settings.timeout)
-            return str(shown.get("_debug_info", {}).get("rendered_template", ""))
-
-        whole = rendered(prompt.messages)
-        if not whole or whole.rstrip().endswith(prompt.assistant.strip()):
-            return request
-        text = rendered(prompt.messages[:-1]) + prompt.assistant
-        return replace(request, prompt=Prompt(text, stop=early_stops(prompt)))
-
     def likelihoods(self, context: str, texts: Sequence[str]) -> list[list[Token] | None]:
-        """By `echo`, which gives the prompt's own log-probabilities."""
-        cannot = RunError(
-            f"this server ({self._dialect.name}) does not score prompts. Use --local."
-        )
         if not self._dialect.scores_prompts:
-            raise cannot
-
-        def read(parts: Iterator[Body], is_streamed: bool) -> Received:
-            received = Received(is_streamed)
-            received.add_openai(next(parts))
-            return received
-
-        found: list[list[Token] | None] = []
-        for text in texts:
-            body = {"model": self._settings.model, "prompt": context + text, "echo": True}
-            body |= {"max_tokens": 1, "logprobs": 1, "temperature": 1.0}
-            try:
-                replies, _ = self._client.post(f"{self._url}/completions", body, read)[
-                    0
-                ].sorted_out()
-            except Refused as refusal:
-                if "context" not in refusal.reason:
-                    raise
-                found.append(None)
-                continue
-            tokens = _within(list(replies[0].tokens or ()), context, text) if replies else None
-            if tokens is None:
-                raise cannot
-            found.append(tokens)
-        return found
-
-
-def _within(tokens: list[Token], context: str, text: str) -> list[Token] | None:
-    """The tokens of an echoed prompt that hold its text after the context, cut to that text."""
-    joined, wanted = b"".join(data for data, _ in tokens), text.encode(errors="replace")
-    # It may have added a first token, and may leave out a chat template's special ones.
-    opening = context.encode(errors="replace")
-    place = joined.find(opening + wanted)
-    start = place + len(opening) if place >= 0 else joined.rfind(wanted)
-    if start < 0:
-        return None
-    end, place, kept = start + len(wanted), 0, []
-    for data, logprob in tokens:
-        if place < end and place + len(data) > start:
-            kept.append((data[max(start - place, 0) : end - place], logprob))
-        place += len(data)
-    return kept
+            raise echo.cannot_score()
+        url, model = f"{self._url}/completions", self._settings.model
+        return [echo.likelihood(self._client, url, model, context, text) for text in texts]
