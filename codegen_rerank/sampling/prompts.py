@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
+import typing
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..support.errors import InputError, some, unknown
 from ..support.files import read_text
-from ..support.records import Record, key_of, read_toml
+from ..support.records import Record, read_toml
 from ..support.terminal import log
 from ..tasks.benchmarks import Benchmark, load_benchmark
 from ..tasks.kinds.asserts import Asserts
@@ -125,8 +126,13 @@ def _read_template(path: Path) -> Template:
 
 
 def template_in(row: Record) -> Template:
-    row.allow_only(field.name for field in dataclasses.fields(Template))
-    template = Record(row.where, {key_of(k): v for k, v in row.values.items()}).convert(Template)
+    kinds = typing.get_type_hints(Template)
+    row.allow_only(kinds)
+    ways = typing.get_args(kinds.pop("prefill"))
+    prefill = row.get("prefill", str, default=Template.prefill).strip().lower()
+    if prefill not in ways:
+        raise row.error(str(unknown("prefill", prefill, ways)))
+    template = Template(prefill=prefill, **{k: row.get(k, kinds[k]) for k in kinds if k in row})
     if bool(template.text) == bool(template.messages) or not (template.text or template.user):
         raise row.error("give either 'text', or 'user' with any other chat parts")
     if not template.fields:
