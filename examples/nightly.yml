@@ -12,7 +12,11 @@ on:
         type: boolean
         default: false
       promote:
-        description: Pin the last night as the baseline first
+        description: The entry whose last night is to be pinned as its baseline first
+        type: string
+        default: ""
+      served:
+        description: For that entry, draw the baseline from the model as it is now, as when its tasks have changed
         type: boolean
         default: false
 
@@ -42,8 +46,9 @@ jobs:
           restore-keys: nightly-
 
       - if: inputs.promote
-        run: codegen-rerank promote nightly.toml
+        run: codegen-rerank promote nightly.toml --entry "$ENTRY" ${{ inputs.served && '--served' || '' }}
         env: # An entry with `detect` draws its new baseline here.
+          ENTRY: ${{ inputs.promote }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # A failed restore is only a warning, so the command itself must refuse to start afresh.
       - id: night

@@ -81,6 +81,46 @@ def test_a_night_resumes_only_if_it_is_recent_and_of_this_model(entry, change):
     assert "The samples were under 2 minutes old" in (entry.out / "summary.md").read_text()
 
 
+@pytest.mark.parametrize("is_for_good", [True, False])
+def test_a_fingerprint_that_takes_over_midway_spoils_the_night(entry, is_for_good):
+    def reply(number, body):
+        is_new = number >= 19 if is_for_good else number % 3 == 1
+        entry.fingerprint = "fp_new" if is_new else "fp_old"
+        return entry.reply(number, body)
+
+    entry.server.fault = reply
+    assert [entry.night() for _ in range(3)] == [0, is_for_good, 0]
+    assert [night.number for night in history(entry.config)["a"]] == [1, 2, 3]
+
+
+def test_a_regression_is_promoted_only_by_name_beside_other_entries(entry):
+    entry.config.write_text(
+        entry.config.read_text() + entry.config.read_text().replace('"a"', '"b"')
+    )
+    cli("run", entry.config)
+    entry.choice = lambda body: chat(WRONG if "# sums" in str(body) else RIGHT)
+    cli("run", entry.config, status=3)
+    assert "was a regression" in cli("promote", entry.config, status=2).stderr
+    assert "50.0 (regression)" in cli("promote", entry.config, "--entry", "b").stdout
+    assert [outcome.exit_status for outcome in run_nightly(entry.config)] == [3, 0]
+    (entry.out / "b" / "baseline.json").write_text('{"nights": [1, 2]}')  # as could once be pinned
+    assert "cannot be pooled" in str(run_nightly(entry.config)[1].error)
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [({"longest_pause": DAY}, "two models"), ({"last_sample_at": 0}, "nothing has written")],
+)
+def test_a_sample_file_is_as_old_as_its_settings_say(tmp_path, times, cause):
+    problems(tmp_path / "p.jsonl", 20)
+    samples(tmp_path / "s.jsonl", [1] * 20, 1)
+    (tmp_path / "s.jsonl.settings.json").write_text(json.dumps(times))
+    (tmp_path / "n.toml").write_text(
+        '[[entry]]\nname = "a"\nbenchmark = "p.jsonl"\nsamples = "s.jsonl"'
+    )
+    assert cause in str(run_nightly(tmp_path / "n.toml")[0].error)
+
+
 def test_promote_pools_only_one_model_and_pins_nothing_unfit(entry):
     for choice in (
         chat(RIGHT),
@@ -113,11 +153,18 @@ def test_under_detect_promote_draws_the_baseline_from_the_promoted_model(entry):
     )
     with pytest.raises(NotComparableError, match=r"now scores 50.0, and the promoted night 100.0"):
         promote(entry.config)
+    asked = len(entry.server.bodies)
+    with pytest.raises(NotComparableError, match="now scores"):
+        promote(entry.config)
+    assert len(entry.server.bodies) >= asked + 20  # the samples that were refused did not count
     assert (entry.night(), entry.pinned()) == (3, [1])
-    assert promote(entry.config) == {"a": [5]} and history(entry.config)["a"][-1].samples == 200
-    assert (entry.night(), entry.pinned()) == (0, [5])
+    assert promote(entry.config) == {"a": [6]} and history(entry.config)["a"][-1].samples == 200
+    assert (entry.night(), entry.pinned()) == (0, [6])
     entry.server.root = "step-3"
-    assert promote(entry.config, served=True) == {"a": [7]}
+    assert promote(entry.config, served=True) == {"a": [8]}
+    entry.set("gate.detect = 30\nevaluate.tasks = ['T/5', 'T/6']")
+    assert "promote --entry a --served" in cli("run", entry.config, status=4).stdout
+    assert "tasks have changed" in cli("promote", entry.config, status=4).stderr
 
 
 @pytest.mark.parametrize("before", ["sample.n = 4", "gate.detect = 30"])

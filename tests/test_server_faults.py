@@ -264,7 +264,7 @@ def test_reasoning_that_is_counted_apart_is_added_and_fingerprints_are_kept(draw
     with serving(reply) as server:
         draw(server, count=2, concurrency=1)
     stored = settings_of(tmp_path)
-    assert (stored["completion_tokens"], stored["fingerprints"]) == (1840, ["fp_0", "fp_1"])
+    assert (stored["completion_tokens"], list(stored["fingerprints"])) == (1840, ["fp_0", "fp_1"])
 
 
 @pytest.mark.parametrize("n", [1, 2])

@@ -104,7 +104,10 @@ def run(config: Path, check: bool, require_baseline: bool) -> None:
 def promote(config: Path, entry: str | None, nights: list[int] | None, **choices: Any) -> None:
     """Make the latest night, or others, the baseline. Under detect, this draws a large one."""
     for name, numbers in api.promote(config, entry, nights=nights or (), **choices).items():
-        print(printable(f"{name}: the baseline is now night {', '.join(map(str, numbers))}"))
+        pinned = [night for night in api.history(config, name)[name] if night.is_baseline]
+        scores = ", ".join(f"{night.value:.1f} ({night.outcome})" for night in pinned)
+        which = f"night {', '.join(map(str, numbers))}, whose {pinned[0].metric} is {scores}"
+        print(printable(f"{name}: the baseline is now {which}"))
 
 
 @click.command()

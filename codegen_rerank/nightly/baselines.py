@@ -70,6 +70,8 @@ def promote(
             locks.enter_context(locked(folder.folder / BASELINE))
             with _naming(name):
                 numbers = [] if served else _chosen(folder, nights, last)
+                if not nights:
+                    _refuse_unnamed_regression(folder, numbers, is_alone=len(folders) == 1)
                 plans[name] = numbers, _must_draw(entries.get(name), folder.runs(numbers))
         for name, (numbers, must_draw) in plans.items():
             with _naming(name):
@@ -96,19 +98,39 @@ def _chosen(folder: Nights, numbers: Sequence[int], last: int) -> list[int]:
     return sorted(set(numbers)) or finished[-last:]
 
 
+def _refuse_unnamed_regression(folder: Nights, numbers: list[int], is_alone: bool) -> None:
+    """A drop may be accepted, but not along with other entries, or in place of a failed night."""
+    history = folder.history()
+    for night in history:
+        is_drop = night.number in numbers and night.outcome == "regression"
+        if is_drop and not (is_alone and history[-1].value is not None):
+            raise InputError(
+                f"night {night.number} was a regression. To accept it, name it with --entry and "
+                "--night. To promote another entry, name that with --entry."
+            )
+
+
 def _must_draw(entry: Entry | None, runs: list[Run]) -> bool:
     """Whether a large baseline must stand in for these runs. It raises if they are unfit."""
     gate = entry.gate if entry else Gate()
     if not runs:
         if not gate.detect:
-            raise InputError("--served needs a config whose entry has 'detect'")
+            raise InputError(
+                "--served is for a config's entry with 'detect'. Name one with --entry."
+            )
         return True
     require_fit(runs, gate)
     if not entry and any(map(is_sequential, runs)):
         raise InputError("a large baseline must be drawn for this night, so name the config")
-    if not entry or not too_small(runs, gate):
+    if not entry or not gate.detect:
         return False
     job = job_for(entry, set_up(None, entry.benchmark, entry.options).benchmark, 0)
+    record, task_ids = runs[-1].record, {task.problem.task_id for task in job.tasks}
+    is_same_benchmark = job.benchmark.checksum.startswith(record.protocol["benchmark"])
+    if not is_same_benchmark or task_ids != {*runs[-1].task_rows, *record.broken}:
+        raise NotComparableError(f"its tasks have changed. {entry.new_baseline}")
+    if not too_small(runs, gate):
+        return False
     stored = runs[-1].record.sampling or {}
     if change := job.other_setting(stored) or what_changed(stored, job):
         raise NotComparableError(f"since the promoted night, {change}. {_ADVICE}")
@@ -127,7 +149,8 @@ def _drawn(entry: Entry, folder: Nights, promoted: list[int]) -> list[int]:
             if earlier:
                 _require_no_worse(earlier, run, entry.gate)
         except (InconclusiveError, NotComparableError) as error:
-            folder.record_failure(str(error))  # and it stays unfinished, so it cannot be promoted
+            tonight.leave()  # unfinished, so that it cannot be promoted either
+            folder.record_failure(str(error))
             raise
     folder.finish(night)
     return [night.number]

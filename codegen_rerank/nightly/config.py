@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import shlex
 import typing
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,15 @@ class Entry:
     gate: Gate
     prices: Prices
     allow_repeats: bool = False  # whether that file may hold the same samples as before
+
+    @property
+    def promote(self) -> str:
+        """The command, for a message."""
+        return f"promote --entry {shlex.quote(self.name)}"
+
+    @property
+    def new_baseline(self) -> str:
+        return f"`{self.promote} --served` draws a new baseline."
 
 
 @dataclass(frozen=True)

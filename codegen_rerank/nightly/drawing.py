@@ -55,8 +55,7 @@ def draw(
             usable = {task.problem.task_id for task in job.tasks if task not in judge.broken}
             if odd := sorted(usable.symmetric_difference(task_ids)):
                 raise NotComparableError(
-                    f"only tonight or the baseline has {some(odd)}. "
-                    "`promote --served` draws a new baseline."
+                    f"only tonight or the baseline has {some(odd)}. {entry.new_baseline}"
                 )
             job = replace(job, tasks=[task for task in job.tasks if task not in judge.broken])
         with sampling(job, out, judge.add) as sampler:

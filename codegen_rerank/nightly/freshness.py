@@ -1,14 +1,19 @@
 """Refuses a sample file that should have been written again since the last night, and was not."""
 
 import datetime
+import itertools
+import math
 import time
 from pathlib import Path
 
-from ..runs.folder import SAMPLES, Run
-from ..runs.nights import Night
+from ..runs.folder import SAMPLES, Run, is_run
+from ..runs.nights import RUN, Night, Nights
+from ..samples.sample import settings_path
+from ..sampling.settings import SamplingSettings
 from ..support.errors import RunError
+from ..support.records import read_record
 from ..support.terminal import log
-from .states import MOST_IDLE_SECONDS
+from .states import MOST_IDLE_SECONDS, mixture_in
 
 _HOURS_EVER = 14 * 24  # A file older than this is no night's, even if none has judged it yet.
 _HOURS_TO_REPEAT = MOST_IDLE_SECONDS / 3600  # for which the same samples are a rerun by hand
@@ -18,20 +23,33 @@ _ADVICE = "Check whatever writes it, or set allow_repeats = true in the entry."
 def refuse_old_file(path: Path, last: Night | None) -> None:
     if not path.exists():
         return  # reading it will say so
-    hours = (time.time() - _written(path)) / 3600
+    beside = settings_path(path.absolute())
+    sampling = read_record(beside).values if beside.is_file() else {}
+    if mixture := mixture_in(sampling, SamplingSettings.concurrency):
+        raise RunError(f"{path} may hold two models' samples, as {mixture}. Sample a new file.")
+    hours = (time.time() - min(_written(path), sampling.get("last_sample_at", math.inf))) / 3600
     was_judged = last is not None and hours > _hours_since(last)
     if hours > _HOURS_EVER or (was_judged and hours > _HOURS_TO_REPEAT):
         raise RunError(f"nothing has written {path} for {_span(3600 * hours)}. {_ADVICE}")
 
 
-def refuse_repeat(run: Run, last: Night, its_run: Run) -> None:
+def refuse_repeat(run: Run, nights: Nights) -> None:
     """A checkout gives a file a new time, so its content is compared too. Greedy samples may well
     repeat, but samples that differ within a task were drawn at random and should not."""
-    if its_run.checksums[SAMPLES] != run.checksums[SAMPLES]:
+
+    def has_the_same(night: Night) -> bool:
+        path = nights.path(night.number) / RUN
+        return is_run(path) and Run(path).checksums[SAMPLES] == run.checksums[SAMPLES]
+
+    repeated = itertools.takewhile(has_the_same, reversed(nights.finished()))
+    if (last := next(repeated, None)) is None:
         return
     texts = {(sample.result.task_id, sample.text) for sample in run.samples()}
-    if len(texts) > run.record.tasks and _hours_since(last) > _HOURS_TO_REPEAT:
-        raise RunError(f"the sample file holds exactly night {last.number}'s samples. {_ADVICE}")
+    for night in itertools.chain([last], repeated) if len(texts) > run.record.tasks else ():
+        if _hours_since(night) > _HOURS_TO_REPEAT:
+            raise RunError(
+                f"the sample file holds exactly night {night.number}'s samples. {_ADVICE}"
+            )
     log.warning("Tonight's samples are exactly last night's.")
 
 

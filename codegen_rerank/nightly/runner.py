@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..runs.comparison import Comparison, compare_runs
-from ..runs.folder import REPORT, SAMPLES, Run, is_run
-from ..runs.nights import BASELINE, RUN, Night, Nights
+from ..runs.folder import REPORT, SAMPLES, Run
+from ..runs.nights import BASELINE, Night, Nights
+from ..runs.pooling import require_one_model
 from ..runs.slides import slide_start
 from ..support.errors import (
     Error,
@@ -60,7 +61,7 @@ def _attempt(entry: Entry, nights: Nights, require_baseline: bool) -> Outcome:
         record, finished = nights.record_failure("it was stopped"), len(nights.finished())
         try:
             baselines = nights.runs(nights.baseline())
-            step = step_for(baselines, entry.gate, require_baseline)
+            step = step_for(baselines, entry, require_baseline)
             with sitting(entry, nights) as tonight:
                 return _run_night(entry, nights, tonight, step, baselines)
         except (Error, OSError) as error:
@@ -105,12 +106,11 @@ def _run_night(
 
 
 def _from_file(samples: Path, allow_repeats: bool, nights: Nights, tonight: Sitting) -> Run:
-    last = next(reversed(nights.finished()), None)
     if not allow_repeats:
-        refuse_old_file(samples, last)
+        refuse_old_file(samples, next(reversed(nights.finished()), None))
     run = tonight.evaluate(samples)
-    if last and not allow_repeats and is_run(nights.path(last.number) / RUN):
-        refuse_repeat(run, last, *nights.runs([last.number]))
+    if not allow_repeats:
+        refuse_repeat(run, nights)
     return run
 
 
@@ -118,9 +118,11 @@ def _compared(
     baselines: list[Run], run: Run, entry: Entry, decision: Decision | None
 ) -> Comparison:
     try:
+        require_one_model(baselines)  # which an earlier release did not ask of those that it pinned
         comparison = compare_runs(baselines, run, entry.gate, entry.prices)
     except NotComparableError as error:
-        raise NotComparableError(f"{error} `promote` makes this night the baseline.") from None
+        advice = f"`{entry.promote}` makes this night the baseline."
+        raise NotComparableError(f"{error} {advice}") from None
     return decided(comparison, *decision) if decision else comparison
 
 

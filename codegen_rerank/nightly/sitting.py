@@ -19,7 +19,7 @@ from ..samples.sample import settings_path
 from ..sampling.identity import what_changed
 from ..sampling.sampler import Job
 from ..support.errors import InputError, NotComparableError, RunError
-from ..support.files import digest_of
+from ..support.files import digest_of, write_json
 from ..support.records import Row, read_record
 from ..support.terminal import log
 from ..tasks.benchmarks import Benchmark
@@ -27,7 +27,7 @@ from ..tasks.task import Judged
 from .config import Entry
 from .drawing import Decision, draw, job_for
 from .sizing import baseline_n
-from .states import MOST_IDLE_SECONDS, Step, Unfinished, why_left
+from .states import Step, Unfinished, mixture_in, why_left
 
 
 @contextlib.contextmanager
@@ -74,9 +74,11 @@ class Sitting:
         if step is Step.LARGE_BASELINE:
             log.info("Drawing the baseline, once: %d samples for each task", job.settings.n)
         decision = draw(self._entry, job, samples, self._sandbox, step, baselines)
-        if read_record(settings_path(samples)).values.get("longest_pause", 0) > MOST_IDLE_SECONDS:
+        if mixture := mixture_in(
+            read_record(settings_path(samples)).values, job.settings.concurrency
+        ):
             raise RunError(
-                "sampling paused for over two hours, so its samples may be of two models"
+                f"this night's samples may be of two models, as {mixture}. Run it again."
             )
         return decision
 
@@ -89,10 +91,14 @@ class Sitting:
         # A copy may have a later date than its samples, and older files record no time.
         written = samples.stat().st_mtime
         idle = time.time() - min(written, stored.get("last_sample_at", written))
-        night = Unfinished(
-            stored.get("design"), has_same_settings, idle, stored.get("longest_pause", 0)
-        )
+        mixture = mixture_in(stored, job.settings.concurrency)
+        night = Unfinished(stored.get("design"), has_same_settings, idle, mixture)
         return why_left(night, step) or what_changed(stored, job)
+
+    def leave(self) -> None:
+        """Tonight's samples stay on disk, but no later command resumes them."""
+        path = settings_path(self.folder / SAMPLES)
+        write_json(path, read_record(path).values | {"design": "refused"})
 
     def evaluate(self, samples: Path | None = None) -> Run:
         return self._evaluated(samples or self.folder / SAMPLES, self.folder / RUN, self._options)
@@ -107,9 +113,7 @@ class Sitting:
         """An earlier run, with verdicts from tonight's judge. They are usually cached."""
         assert self._sandbox
         if not self._benchmark.checksum.startswith(stored.record.protocol["benchmark"]):
-            raise NotComparableError(
-                "the benchmark has changed. `promote --served` draws a new baseline."
-            )
+            raise NotComparableError(f"the benchmark has changed. {self._entry.new_baseline}")
         options = set_up(None, self._benchmark, self._options).options
         tasks = [task for name, task in self._benchmark.tasks.items() if name in stored.task_rows]
         tonight = judging_protocol(

@@ -19,7 +19,10 @@ from ..runs.comparison import CANNOT_FIRE, Comparison, compare_runs
 from ..runs.folder import Run
 from ..runs.gate import Gate
 from ..runs.pooling import require_one_model
+from ..sampling.identity import swap_midway
 from ..support.errors import InconclusiveError, RunError
+from ..support.records import Row
+from .config import Entry
 from .sizing import baseline_n, design_from
 
 MOST_IDLE_SECONDS = 2 * 3600  # after which the model may be another, whatever its name
@@ -39,13 +42,16 @@ class Step(enum.Enum):
         return self.value if self in (Step.LARGE_BASELINE, Step.SEQUENTIAL) else None
 
 
-def step_for(baselines: Sequence[Run], gate: Gate, require_baseline: bool) -> Step:
+def step_for(baselines: Sequence[Run], entry: Entry, require_baseline: bool) -> Step:
+    gate = entry.gate
     if not baselines:
         if require_baseline:
             raise RunError("there is no baseline in its folder. Was that restored?")
         return Step.LARGE_BASELINE if gate.detect else Step.FIRST
     if shortfall := too_small(baselines, gate):
-        raise InconclusiveError(f"{shortfall}, so nothing was sampled. `promote` draws one.")
+        raise InconclusiveError(
+            f"{shortfall}, so nothing was sampled. `{entry.promote}` draws one."
+        )
     return Step.SEQUENTIAL if gate.detect else Step.FIXED
 
 
@@ -75,7 +81,7 @@ class Unfinished:
     design: str | None
     has_same_settings: bool
     idle_seconds: float  # since its last sample
-    longest_pause: float  # between two of its samples
+    mixture: str | None  # why its samples may be of two models
 
 
 def why_left(night: Unfinished, step: Step) -> str | None:
@@ -84,9 +90,14 @@ def why_left(night: Unfinished, step: Step) -> str | None:
         return "its settings were not tonight's"
     if night.idle_seconds < -_CLOCKS_DIFFER_BY:
         return "its samples are dated in the future"
-    if max(night.idle_seconds, night.longest_pause) > MOST_IDLE_SECONDS:
-        return "it lay for over two hours"
-    return None
+    return "it lay for over two hours" if night.idle_seconds > MOST_IDLE_SECONDS else night.mixture
+
+
+def mixture_in(sampling: Row, concurrency: int) -> str | None:
+    """Why samples with these settings may be of two models."""
+    if sampling.get("longest_pause", 0) > MOST_IDLE_SECONDS:
+        return "sampling paused for over two hours"
+    return swap_midway(sampling, concurrency)
 
 
 def require_fit(runs: Sequence[Run], gate: Gate) -> None:
@@ -97,7 +108,8 @@ def require_fit(runs: Sequence[Run], gate: Gate) -> None:
                 f"{record.empty:,} of {record.samples:,} replies are empty, or hold no answer"
             )
     require_one_model(runs)
-    if not any(change.can_fire for change in compare_runs(runs, runs[-1], gate).changes):
+    gated = (change for change in compare_runs(runs, runs[-1], gate).changes if change.alpha)
+    if not max(gated, key=lambda change: change.alpha or 0).can_fire:
         raise _unfit(CANNOT_FIRE)
 
 

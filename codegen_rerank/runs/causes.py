@@ -39,7 +39,7 @@ class Example:
 class Causes:
     failures: list[Shift]  # the kinds that grew, by the share of samples. The largest is first
     error: Shift | None  # the one whose share grew most
-    example: Example | None  # of that error
+    example: Example  # of that error, or else a reply to the task that fell furthest
     groups: dict[str, list[Shift]]  # for each column of `by`, the groups whose score fell
 
 
@@ -49,7 +49,7 @@ def causes_of(baselines: Sequence[Run], new: Run) -> Causes:
     before, after = _errors(baselines), _errors([new])
     error = next(iter(_grown([Shift(name, before[name], after[name]) for name in after])), None)
     groups = {column: list(_fallen(baselines, new, column)) for column in new.record.by}
-    return Causes(failures, error, _example(baselines, new, error.name) if error else None, groups)
+    return Causes(failures, error, _example(baselines, new, error.name if error else None), groups)
 
 
 def _grown(shifts: list[Shift]) -> list[Shift]:
@@ -90,6 +90,8 @@ def _error_of(sample: StoredSample) -> str:
     if status == "wrong_answer" and (not message or message.startswith("AssertionError")):
         is_none = sample.result.detail.get("got") == "None"
         return "a wrong answer: None" if is_none else "a wrong answer"
+    if message.startswith(("NameError", "UnboundLocalError", "KeyError")):  # each has its own name
+        message = re.sub(r"'.*?'", "'...'", message)
     text = re.sub(r" \([^()]*line \d+\)| on line \d+", "", message.partition("\n")[0])
     return (
         re.sub(r"(?<![\w.])\d+(?:\.\d+)?", "N", text)[:120]
@@ -98,7 +100,7 @@ def _error_of(sample: StoredSample) -> str:
     )
 
 
-def _example(baselines: Sequence[Run], new: Run, error: str) -> Example:
+def _example(baselines: Sequence[Run], new: Run, error: str | None) -> Example:
     """From the task that fell furthest, so that it is of the new fault and not an old one."""
 
     def fall(sample: StoredSample) -> float:
@@ -107,14 +109,15 @@ def _example(baselines: Sequence[Run], new: Run, error: str) -> Example:
             _points([run.task_rows[task_id] for run in baselines]) - new.task_rows[task_id].points
         )
 
-    alike = (s for s in new.samples() if s.result.passed is False and _error_of(s) == error)
-    sample = max(alike, key=fall)
+    failed = (sample for sample in new.samples() if not sample.result.passed)
+    alike = (sample for sample in failed if not error or _error_of(sample) == error)
+    sample = max(alike, key=fall, default=None) or next(new.samples())
     detail = {key: text for key, text in sample.result.detail.items() if key != "output"}
     if place := re.search(r"line (\d+)\)$", detail.get("message", "")):
         detail["line"] = "".join(sample.program.split("\n")[int(place[1]) - 1 : int(place[1])])[
             :120
         ]
-    elif not sample.code.strip():
+    elif not sample.code.strip() or not error:
         detail = {"reply": sample.text[:120]}
     return Example(sample.result.task_id, sample.result.sample, detail)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..support.errors import NotComparableError, some
 from .folder import SAMPLES, Run
 from .measuring import measure, require_comparable
-from .sampled_with import changed_settings, is_of_the_model
+from .sampled_with import changed_settings, fingerprints_of, is_of_the_model
 
 _ALPHA = 0.002  # the chance that runs of one model are taken to be of several
 
@@ -22,6 +22,9 @@ def require_one_model(runs: Sequence[Run]) -> None:
         require_comparable(runs[0], run)
         if changed := [key for key, *_ in changed_settings(runs[0], run) if is_of_the_model(key)]:
             raise _refusal(f"{runs[0].path} and {run.path} differ in {some(changed)}")
+        first, other = fingerprints_of(runs[0]), fingerprints_of(run)
+        if first and other and set(first).isdisjoint(other):
+            raise _refusal(f"{runs[0].path} and {run.path} have no fingerprint in common")
     for run in runs if len(runs) > 1 else ():
         lead = next(measure([other for other in runs if other is not run], run), None)
         if lead and lead.difference.p_of_either < _ALPHA / len(runs):

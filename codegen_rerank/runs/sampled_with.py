@@ -87,9 +87,9 @@ def changed_settings(baseline: Run, new: Run) -> Iterator[tuple[str, Any, Any]]:
         is_chosen = (run.record.sampling or {}).get("design")  # by the gate
         return settings | {"n": None if is_chosen else run.record.n.spelled()}
 
-    before, after = ((run.record.sampling or {}).get("fingerprints") for run in (baseline, new))
-    if before and after and set(before).isdisjoint(after):
-        yield "server.fingerprint", before[-1], after[-1]
+    before, after = fingerprints_of(baseline), fingerprints_of(new)
+    if before and (unseen := [name for name in after if name not in before]):
+        yield "server.fingerprint", before[-1], unseen[-1]
     old, now = flat(baseline), flat(new)
     for key in sorted(old | now, key=lambda key: not is_of_the_model(key)):
         may_be_unknown = key.startswith("server.") or key in ("seed", "n")
@@ -97,6 +97,10 @@ def changed_settings(baseline: Run, new: Run) -> Iterator[tuple[str, Any, Any]]:
             may_be_unknown and None in (old.get(key), now.get(key))
         ):
             yield key, old.get(key), now.get(key)
+
+
+def fingerprints_of(run: Run) -> list[str]:
+    return list((run.record.sampling or {}).get("fingerprints") or ())
 
 
 def is_of_the_model(setting: str) -> bool:

@@ -35,7 +35,7 @@ def slide_start(nights: Sequence[Night]) -> Night | None:
         fall = (before - after) / math.sqrt(1 / earlier + 1 / later)
         if fall > largest and levels[-1] < min(before - (before - after) / 4, 0):
             start, largest = night, fall
-    return start
+    return start if start and start.outcome != "regression" else None  # that was no slow fall
 
 
 def _since_pinned(nights: Sequence[Night]) -> list[Night]:

@@ -11,6 +11,18 @@ from .sampler import Job, model_now, open_backend
 _TRIES, _TOKENS = 3, 16
 
 
+def swap_midway(stored: Row, concurrency: int) -> str | None:
+    """Whether one fingerprint took over from others for good. Several in turn are no such sign."""
+    spans: dict[str, list[int]] = stored.get("fingerprints") or {}
+    last = max(spans, key=lambda name: spans[name][1], default=None)
+    start = spans[last][0] if last else 0
+    earlier = {name: span for name, span in spans.items() if span[0] < start}
+    was_steady = start > concurrency and any(end - first >= 3 for first, end in earlier.values())
+    if was_steady and all(end <= start + concurrency for _, end in earlier.values()):
+        return f"the served model changed from {list(earlier)[-1]} to {last} while it was sampled"
+    return None
+
+
 def what_changed(stored: Row, job: Job) -> str | None:
     """`stored` are the samples' settings. A hosted API shows its fingerprint only on a reply, and
     may have several at a time, so it is asked for a few short ones."""
@@ -27,4 +39,4 @@ def what_changed(stored: Row, job: Job) -> str | None:
         if answer.fingerprint in known:
             return None
     now = answer.fingerprint or "unnamed"
-    return f"the served model has changed: it was {known[-1]}, and is now {now}"
+    return f"the served model has changed: it was {list(known)[-1]}, and is now {now}"

@@ -153,9 +153,12 @@ class SampleFile:
             values = {*settings.setdefault("sent", {}).get(key, ()), value}
             ordered = sorted(values, key=lambda number: number or 0)
             settings["sent"][key] = ordered[:1] + ordered[1:][-1:]
-        known = settings.get("fingerprints", [])
-        if answer.fingerprint and answer.fingerprint not in known:
-            settings["fingerprints"] = [*known, answer.fingerprint][:_MOST_FINGERPRINTS]
+        if answer.fingerprint:  # each with the numbers of its first and last requests
+            known = settings.setdefault("fingerprints", {})
+            if answer.fingerprint in known or len(known) < _MOST_FINGERPRINTS:
+                known.setdefault(answer.fingerprint, [settings["requests"]] * 2)[1] = settings[
+                    "requests"
+                ]
 
     def save_settings(self) -> None:
         write_json(settings_path(self.path), self.settings)

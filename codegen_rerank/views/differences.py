@@ -168,6 +168,7 @@ def junit(outcomes: Iterable[tuple[str, Comparison | str | None]]) -> str:
             case = ET.SubElement(suite, "testcase", classname=one_line(name), name=one_line(metric))
             if tag:
                 element = ET.SubElement(case, tag, message=one_line(message))
+                element.text = one_line(message)  # some CI systems show only this
                 if isinstance(outcome, Comparison):
                     lead = lead_lines(outcome) if tag == "failure" else []
                     element.set(

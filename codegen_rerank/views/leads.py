@@ -57,9 +57,9 @@ def _causes(causes: Causes) -> list[str]:
     if causes.failures:
         kinds = (f"{_KINDS[s.name]}, {_shares(s)}" for s in causes.failures[:3])
         lines.append(f"Failures that grew, as a share of samples: {'; '.join(kinds)}.")
-    if causes.error and causes.example:
+    if causes.error:
         lines.append(f"The commonest new error, {_shares(causes.error)}: {causes.error.name}")
-        lines.append(_example(causes.example))
+    lines.append(_example(causes.example))
     hit = [f"by {column}, {_scores(shifts)}" for column, shifts in causes.groups.items() if shifts]
     return lines + [f"Hit hardest: {'; '.join(hit)}."] * bool(hit)
 
@@ -88,11 +88,21 @@ def _what_changed(comparison: Comparison) -> str:
             return "How the samples were drawn is not on record, so no change in it could be seen."
         return "No setting changed, and the server shows no change of model."
     changes = [
-        f"{key.replace('server.', 'served ')} from {_short(before)} to {_short(after)}"
+        f"{_named(key)} from {_short(before)} to {_short(after)}"
         for key, before, after in comparison.settings
     ]
     return f"Also changed: {some(changes, 4)}."
 
 
+def _named(setting: str) -> str:
+    if setting == "cut_at":
+        return "the length at which the server cuts replies off,"
+    return setting.replace("server.", "served ")
+
+
 def _short(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)[:60]
+    is_long = isinstance(value, str) and len(value) > 50
+    text = json.dumps(
+        f"{str(value)[:24]}...{str(value)[-24:]}" if is_long else value, ensure_ascii=False
+    )
+    return "none" if value is None else text[:60]
