@@ -1,7 +1,8 @@
 """Peak memory and time to sample, evaluate and rerank HumanEval with ten replies of 30,000 tokens.
 
 A loopback server sends each reply with log-probabilities: words, and then the reference. The words
-are `prose` before the code block, or `comments` inside the program, where rerankers read them. Memory is that of the command and all
+are `prose` before the code block, or `comments` inside the program, where rerankers read them.
+Memory is that of the command and all
 its helper processes, with shared pages counted once.
 """
 

@@ -172,7 +172,7 @@ def test_tokens_join_up_to_the_text_or_are_dropped(text, pieces, tokens):
 
 def test_a_long_reply_keeps_just_the_tokens_that_a_reranker_reads(draw, tmp_path):
     code = ["def f(x):", "\n    return", " x", " + 1", "\n"]
-    tokens = ["```python\n", *code, "```\n", *[" Hm."] * 3000, "\n```python\n", *code, "```"]
+    tokens = ["```python\n", *code, "```\n", *[" Hm."] * 5000, "\n```python\n", *code, "```"]
     logprobs = [-number / 7e3 for number in range(len(tokens))]
     pairs = [{"token": token, "logprob": p} for token, p in zip(tokens, logprobs)]
     choice = chat("".join(tokens), logprobs={"content": pairs})

@@ -13,6 +13,7 @@ from ..support.credentials import without_secrets
 from ..support.errors import InputError, some
 from ..support.files import StrPath
 from ..support.records import Record, Row, read_record
+from ..support.spilling import Spill
 from ..support.tabular import as_json
 from ..support.terminal import log
 from ..tasks.benchmarks import Benchmark
@@ -77,8 +78,11 @@ def load_samples(
     if sampling and "extra" in sampling:
         sampling = sampling | {"extra": without_secrets(sampling["extra"])}
     unmatched = ((read_sample(row, default_id="0"), row) for row in rows)
-    samples, kept = [], []
+    samples, kept, spill = [], [], Spill()
     for sample, row in _matched(rows, benchmark, skip_unknown) if benchmark else unmatched:
+        if sample.tokens or sample.logprobs:
+            lists: Row = {key: spill.keep(getattr(sample, key)) for key in ("tokens", "logprobs")}
+            sample = replace(sample, **lists)
         samples.append(sample)
         if keep_rows:
             kept.append(_without_lists(row.as_written()))
