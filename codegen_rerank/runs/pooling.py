@@ -3,18 +3,24 @@
 from collections.abc import Sequence
 
 from ..support.errors import NotComparableError, some
+from ..support.files import digest_of
 from .folder import SAMPLES, Run
 from .measuring import measure, require_comparable
-from .sampled_with import changed_settings, fingerprints_of, is_of_the_model
+from .sampled_with import changed_settings, fingerprints_of, is_of_the_model, signed
 
 _ALPHA = 0.002  # the chance that runs of one model are taken to be of several
 
 
 def distinct(baselines: Sequence[Run], new: Run) -> list[Run]:
     """The same samples count once, and the new run's not at all unless there are no others."""
-    by_samples = {run.checksums[SAMPLES]: run for run in baselines}
-    others = [run for key, run in by_samples.items() if key != new.checksums[SAMPLES]]
-    return others or list(by_samples.values())
+    by_draw = {_draw_of(run): run for run in baselines}
+    others = [run for draw, run in by_draw.items() if draw != _draw_of(new)]
+    return others or list(by_draw.values())
+
+
+def _draw_of(run: Run) -> tuple[str, str]:
+    """Other settings may give equal replies, and those are other samples all the same."""
+    return run.checksums[SAMPLES], digest_of(signed(run.record.sampling))
 
 
 def require_one_model(runs: Sequence[Run]) -> None:
