@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ..support.estimators import mean
 from .folder import Run
 from .groups import groups_by
-from .records import StoredSample, TaskRow
+from .records import StoredSample
 
 CUT_OFF, EMPTY = "cut off", "empty"  # kinds of failure, beside the statuses
 _NOTABLE = 0.2  # of the largest growth
@@ -105,9 +105,7 @@ def _example(baselines: Sequence[Run], new: Run, error: str | None) -> Example:
 
     def fall(sample: StoredSample) -> float:
         task_id = sample.result.task_id
-        return (
-            _points([run.task_rows[task_id] for run in baselines]) - new.task_rows[task_id].points
-        )
+        return pooled_points(baselines, task_id) - new.task_rows[task_id].points
 
     failed = (sample for sample in new.samples() if not sample.result.passed)
     alike = (sample for sample in failed if not error or _error_of(sample) == error)
@@ -122,15 +120,16 @@ def _example(baselines: Sequence[Run], new: Run, error: str | None) -> Example:
     return Example(sample.result.task_id, sample.result.sample, detail)
 
 
-def _points(rows: Sequence[TaskRow]) -> float:
+def pooled_points(runs: Sequence[Run], task_id: str) -> float:
     """One task's score, over several runs."""
+    rows = [run.task_rows[task_id] for run in runs]
     return sum(row.points * row.n for row in rows) / sum(row.n for row in rows)
 
 
 def _fallen(baselines: Sequence[Run], new: Run, column: str) -> Iterator[Shift]:
     shifts = []
     for name, tasks in groups_by(new, column).items():
-        before = [_points([run.task_rows[task.task_id] for run in baselines]) for task in tasks]
+        before = [pooled_points(baselines, task.task_id) for task in tasks]
         shift = Shift(name, mean(before), mean([task.points for task in tasks]))
         shifts.append((shift.growth * len(tasks), shift))
     most = min(lost for lost, _ in shifts)

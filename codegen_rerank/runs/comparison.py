@@ -10,7 +10,7 @@ from ..support.errors import InconclusiveError, NotComparableError, some, unknow
 from ..support.estimators import Estimate, mean
 from ..support.files import StrPath
 from ..support.records import Row
-from .causes import Causes, causes_of
+from .causes import Causes, causes_of, pooled_points
 from .folder import SAMPLES, Run
 from .gate import Gate, Prices
 from .health import HealthChange, health_changes
@@ -203,7 +203,6 @@ def _fires(gap: Difference, alpha: float, tolerance: float) -> bool:
 
 def _moves(baselines: list[Run], new: Run) -> Iterator[TaskChange]:
     for task_id, row in new.task_rows.items():
-        earlier = [run.task_rows[task_id] for run in baselines]
-        before = sum(own.points * own.n for own in earlier) / sum(own.n for own in earlier)
+        before = pooled_points(baselines, task_id)
         if abs(row.points - before) > 1e-7:
             yield TaskChange(task_id, before, row.points)

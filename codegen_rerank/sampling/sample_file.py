@@ -16,7 +16,7 @@ from ..support.errors import InputError
 from ..support.files import reading, write_json
 from ..support.records import Row, read_record
 from ..support.terminal import log
-from .replies import Answer
+from .replies import FILTERED, Answer
 
 _MOST_FINGERPRINTS = 100
 
@@ -88,7 +88,7 @@ class SampleFile:
         self.indices[task_id].add(index)
         self.texts[task_id].add(hash(text))
         self.cut_off += row.get("finish_reason") in CUT_OFF
-        self.filtered += row.get("finish_reason") == "content_filter"
+        self.filtered += row.get("finish_reason") == FILTERED
         self.without_logprobs += "token_logprobs" not in row and bool(text.strip())
 
     def rows(self) -> Iterator[Row]:
