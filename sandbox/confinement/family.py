@@ -6,23 +6,15 @@ import contextlib
 import os
 import signal
 import sys
-from typing import NamedTuple
 
-from . import confine, scratch, seccomp
+from . import confine, scratch, seccomp, usage
 
 _SHARED_MEMORY = "/dev/shm"
 
 
-class Member(NamedTuple):
-    pid: int
-    parent: int
-    state: bytes
-    cpu_seconds: float  # This includes the children that it has waited for.
-
-
 def start() -> confine.Filter:
     """Set this candidate up as the head of a family. Returns the filter that it must install."""
-    others = [pid for pid in _pids() if pid != os.getpid()]
+    others = [pid for pid in usage.all_pids() if pid != os.getpid()]
     os.setsid()
     confine.open_to_peers()
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
@@ -31,14 +23,9 @@ def start() -> confine.Filter:
     return confine.Filter(seccomp.family_filter(others))
 
 
-def members(server: int) -> list[Member]:
+def members(server: int) -> list[usage.Usage]:
     """Every descendant of a fork server. It adopts orphans, so none can slip away."""
-    everyone = []
-    for pid in _pids():
-        with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b") ")[2].split()
-            seconds = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-            everyone.append(Member(pid, int(fields[1]), fields[0], seconds))
+    everyone = usage.of_processes(usage.all_pids())
     descendants = [member for member in everyone if member.parent == server]
     for ancestor in descendants:
         descendants += [member for member in everyone if member.parent == ancestor.pid]
@@ -62,7 +49,3 @@ def end() -> None:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
     scratch.wipe(_SHARED_MEMORY)
-
-
-def _pids() -> list[int]:
-    return [int(name) for name in os.listdir("/proc") if name.isdigit()]

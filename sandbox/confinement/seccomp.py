@@ -11,7 +11,7 @@ import os
 import struct
 from collections.abc import Iterable
 
-from ..protocol.control import CHANNEL, PROCESSES, SEALED
+from ..protocol.control import CHANNEL, PROCESSES, SEALED, TOOLS
 
 # name: (number on x86-64, number on AArch64). AArch64 lacks the older calls.
 _UNCONDITIONAL = {
@@ -74,9 +74,14 @@ _FOR_PROCESSES = _METADATA | {
     "fchownat": (260, 54), "mkdir": (83, None), "mkdirat": (258, 34), "creat": (85, None),
     "lchown": (94, None), "fallocate": (285, 47), "getdents": (78, None),
 }  # fmt: skip
+_FOR_TOOLS = (
+    "fork vfork execve waitid arch_prctl set_tid_address tgkill setpgid getpgid getpgrp getresuid "
+    "getresgid getpriority eventfd2 seccomp sched_getparam sched_getscheduler"
+)
 _NUMBERS = _UNCONDITIONAL | _FOR_FILES | _ATTRIBUTES | _FOR_PROCESSES | {
     "open": (2, None), "openat": (257, 56), "fcntl": (72, 25), "prlimit64": (302, 261),
-    "clone3": (435, 435),
+    "clone3": (435, 435), "seccomp": (317, 277), "sched_getparam": (143, 121),
+    "sched_getscheduler": (145, 120),
 }  # fmt: skip
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}  # column, AUDIT_ARCH
 
@@ -115,10 +120,20 @@ _UNTRUSTED: list[Rule] = [
     ("dup2", [(1, _ALL, CHANNEL)]),
     ("dup3", [(1, _ALL, CHANNEL)]),
 ]
+RECEIVE_FORK, ANSWER_FORK = 0xC0502100, 0xC0182101  # SECCOMP_IOCTL_NOTIF_RECV and _SEND
+_FORKS: list[Rule] = [("fork", []), ("vfork", []), ("clone", [(0, 0x10000, 0)])]
+# A command cannot leave its process group, nor hold memory that its resident size leaves out.
+_IN_COMMANDS: list[Rule] = [
+    *((name, []) for name in ("kill", "tgkill", "setpgid", "seccomp")),
+    *((name, []) for name in ("sendmsg", "prctl", "memfd_create")),
+    ("prlimit64", [(1, _ALL, 0)]),
+    ("clone", [(0, 0x10000000, 0x10000000)]),  # CLONE_NEWUSER
+    ("mmap", [(3, 0x21, 0x21)]),  # MAP_SHARED and MAP_ANONYMOUS
+]
 
 _LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _ALLOW, _FAIL_WITH, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
-_DENY = _FAIL_WITH | errno.EPERM
+_DENY, _NOTIFY = _FAIL_WITH | errno.EPERM, 0x7FC00000
 
 
 def allow_list(policy: str) -> bytes:
@@ -135,6 +150,12 @@ def allow_list(policy: str) -> bytes:
         return b"".join([*parts, _instruction(_RETURN, _DENY)])
     if policy == PROCESSES:
         parts.append(_assemble(_always(_FOR_PROCESSES), _ALLOW))
+    if policy == TOOLS:
+        requests = (RECEIVE_FORK, ANSWER_FORK, 0x541B)  # The last is FIONREAD.
+        controls: list[Rule] = [("ioctl", [(1, _ALL, request)]) for request in requests]
+        parts.append(_assemble([*_always(_FOR_TOOLS.split()), *controls], _ALLOW))
+        # It could reserve more than a file may hold. Go's linker goes on only after this error.
+        parts.append(_assemble([("fallocate", [])], _FAIL_WITH | errno.ENOTSUP))
     return b"".join([
         *parts,
         _assemble([*_always(_FOR_FILES), *_LOCKS], _ALLOW),
@@ -151,6 +172,22 @@ def family_filter(others: Iterable[int]) -> bytes:
     rules = [(name, [(0, _ALL, target)]) for name in ("kill", "tgkill") for target in targets]
     owners = [("ioctl", [(1, _ALL, request)]) for request in (0x8901, 0x8902)]  # as F_SETOWN does
     return _assemble([*rules, *owners], _DENY) + _instruction(_RETURN, _ALLOW)
+
+
+def command_filter(pid: int, may_fork: bool) -> bytes:
+    """The deny-list for the command with this id. It may signal itself, except with SIGKILL."""
+    fatal: list[Rule] = [("kill", [(1, _ALL, 9)]), ("tgkill", [(2, _ALL, 9)])]
+    return b"".join([
+        _assemble(fatal, _DENY),
+        _assemble([(name, [(0, _ALL, pid)]) for name in ("kill", "tgkill")], _ALLOW),
+        _assemble(_IN_COMMANDS if may_fork else _IN_COMMANDS + _FORKS, _DENY),
+        _instruction(_RETURN, _ALLOW),
+    ])  # fmt: skip
+
+
+def fork_filter() -> bytes:
+    """Holds up each new process until whoever listens to this filter lets it start."""
+    return _assemble(_FORKS, _NOTIFY) + _instruction(_RETURN, _ALLOW)
 
 
 def number_of(name: str) -> int | None:

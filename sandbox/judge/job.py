@@ -10,10 +10,11 @@ import warnings
 from collections.abc import Callable
 
 from ..confinement import scratch
+from ..protocol.commands import Outcome
 from ..protocol.control import PROCESSES
 from ..protocol.rendering import clip
 from ..protocol.results import JobReply, Result
-from .process import Failed, Overran
+from .process import Failed, LacksLibrary, Overran, Process
 from .servers import Fault, Nursery
 from .trial import Built, Suite, Trial
 
@@ -61,7 +62,7 @@ def _run_programs(sources: list[str], suite: Suite, nursery: Nursery) -> JobRepl
         if time.monotonic() > deadline:
             reply.rest.append(indices)
             continue
-        trial = Trial(built, nursery.server(suite.policy, built.modules), patience)
+        trial = Trial(built, nursery, suite.policy, patience)
         _allow(suite.most_seconds + _JUDGE_SECONDS)
         try:
             reply.done.append((indices, _result(suite, trial)))
@@ -81,6 +82,8 @@ def _result(suite: Suite, trial: Trial) -> Result:
         suite.run(trial)
     except Failed as failure:
         result.status, detail = failure.status, failure.detail
+    except LacksLibrary as lack:
+        result.status, result.broken = "missing_module", str(lack)
     except MemoryError:
         result.status, detail = "out_of_memory", {"message": "its answer was too large to check"}
     if result.status != "passed":
@@ -88,8 +91,9 @@ def _result(suite: Suite, trial: Trial) -> Result:
             raise Fault("the disk that holds the scratch folder is full")
         for process in trial.processes[-1:]:
             detail.setdefault("output", process.output.decode("utf-8", "replace"))
-    share = max((process.share_of_limit for process in trial.processes), default=0)
+    runs: list[Process | Outcome] = [*trial.processes, *trial.outcomes]
+    share = max((run.share_of_limit for run in runs), default=0)
     result.detail = {key: text for key, text in detail.items() if text}
-    result.seconds += sum(process.cpu_seconds for process in trial.processes)
+    result.seconds += sum(run.cpu_seconds for run in runs)
     result.close_to_limit = result.status != "timeout" and share > _CLOSE_TO_LIMIT
     return result

@@ -10,15 +10,13 @@ import select
 import signal
 import time
 
-from ..confinement import family, scratch
+from ..confinement import family, scratch, usage
 from ..protocol.control import ENDLESS
 from ..protocol.results import Status
 from .servers import Fault, ForkServer
 
 MAX_REPLY = 128 << 20
-MAX_THREADS = 64
 _OUTPUT_KEPT = 1000
-_TICK = 0.02  # seconds between checks of the limits
 
 
 class Failed(BaseException):
@@ -26,6 +24,10 @@ class Failed(BaseException):
 
     def __init__(self, status: Status, **detail: str) -> None:
         self.status, self.detail = status, detail
+
+
+class LacksLibrary(BaseException):
+    """The program has failed for want of a library that its benchmark's own harness has."""
 
 
 class Overran(BaseException):
@@ -58,7 +60,7 @@ class Process:
         self._poll.register(self._printed, select.POLLIN)
         self._lines: collections.deque[bytes] = collections.deque()
         self._partial = bytearray()
-        self._next_check = time.monotonic() + _TICK
+        self._next_check = time.monotonic() + usage.TICK
         self._asleep = self._used_at_reply = 0.0
         self._replied = self._ended = False
         self.output = b""
@@ -108,7 +110,7 @@ class Process:
 
     def _wait(self) -> None:
         heard = False
-        for descriptor, events in self._poll.poll(1000 * _TICK):
+        for descriptor, events in self._poll.poll(1000 * usage.TICK):
             if descriptor == self._channel:
                 heard = True
                 if events != select.POLLOUT:
@@ -120,7 +122,7 @@ class Process:
             self.check_limits()
             if not heard and self.cpu_seconds + self._asleep > self._time_slice:
                 raise Overran
-            self._next_check = time.monotonic() + _TICK
+            self._next_check = time.monotonic() + usage.TICK
 
     def _read_channel(self) -> None:
         data = b""
@@ -146,7 +148,7 @@ class Process:
             self.cpu_seconds = max(self.cpu_seconds, time.clock_gettime(self._clock))
 
     def _watch_threads(self, waiting: bool) -> None:
-        states = self._thread_states()
+        states = [thread.state for thread in usage.of_threads(self._pid)]
         before = self.cpu_seconds
         self._read_clock()
         if self._server.allows_processes:
@@ -155,18 +157,10 @@ class Process:
             members = family.members(self._server.pid)
             states += [m.state for m in members if m.pid != self._pid and m.state != b"Z"]
             self.cpu_seconds = max(self.cpu_seconds, sum(m.cpu_seconds for m in members))
-        if len(states) > MAX_THREADS:
-            raise Failed("crash", message=f"started more than {MAX_THREADS} threads or processes")
-        if waiting and not {b"R", b"D"}.intersection(states):
-            self._asleep += max(0.0, _TICK - (self.cpu_seconds - before))
-
-    def _thread_states(self) -> list[bytes]:
-        states = []
-        with contextlib.suppress(OSError):  # a thread ended, or /proc hides other processes
-            for thread in os.listdir(f"/proc/{self._pid}/task"):
-                with open(f"/proc/{self._pid}/task/{thread}/stat", "rb") as stat:
-                    states.append(stat.read().rpartition(b") ")[2][:1])
-        return states
+        if len(states) > usage.MAX_THREADS:
+            raise Failed("crash", message=usage.TOO_MANY_THREADS)
+        if waiting:
+            self._asleep += usage.time_asleep(states, self.cpu_seconds - before)
 
     def _death(self) -> BaseException:
         if self._ended:

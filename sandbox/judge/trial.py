@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from ..confinement import scratch
+from ..protocol.commands import Outcome
 from ..protocol.control import Loop
 from ..protocol.results import Result
 from .process import Process
 from .remote import Program
-from .servers import ForkServer
+from .servers import ForkServer, Nursery
 
 _SEEKS_ITS_FILE = re.compile(r"__file__|\bargv\b|\binspect\b|\.py\b")
 
@@ -26,6 +27,11 @@ class Built(NamedTuple):
     key: object  # equal for programs that must get the same result
     modules: list[str]  # for the fork server to load ahead
     loops: list[Loop]  # those that the candidate is to watch for a state that repeats
+
+    @classmethod
+    def later(cls, source: str) -> Built:
+        """A toolchain's build is slow, so it waits for its program's turn."""
+        return cls(source, b"", source, [], [])
 
 
 class Suite(Protocol):
@@ -48,16 +54,22 @@ class Suite(Protocol):
 @dataclass
 class Trial:
     program: Built
-    server: ForkServer
+    nursery: Nursery
+    policy: str
     # While other programs wait in its job, a process raises `Overran` after this many seconds.
     patience: float | None = None
     result: Result = field(default_factory=Result)
     processes: list[Process] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)  # of the commands of a toolchain
     reached: int = -1  # the number of the last test that was begun
 
-    def put_in_file(self, program: Program, file_name: str, always: bool = False) -> None:
+    @property
+    def server(self) -> ForkServer:
+        return self.nursery.server(self.policy, self.program.modules)
+
+    def put_in_file(self, program: Program, file_name: str) -> None:
         """Few programs look for their own file, so only those that might are given one."""
-        if always or _SEEKS_ITS_FILE.search(self.program.source):
+        if _SEEKS_ITS_FILE.search(self.program.source):
             program.request("in file", file_name, self.program.source)
 
     def record(self, label: str, passed: bool) -> None:

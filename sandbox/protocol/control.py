@@ -5,9 +5,11 @@ from __future__ import annotations
 import struct
 
 CHANNEL = 3  # the descriptor on which a candidate talks to its judge
+USUAL_STACK = 8 << 20
 
 # A candidate's policies, from the strictest. Each allows all that the one before it does.
 SEALED, FILES, PROCESSES = "sealed", "files", "processes"
+TOOLS = "tools"  # the policy of other languages' compilers and programs, which the warden runs
 
 # A request to a fork server is one of these actions and a number. Its reply is a number.
 SPAWN, SPAWN_WITH_FILES, REAP = range(3)

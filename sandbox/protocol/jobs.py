@@ -13,6 +13,9 @@ from .answers import Leniency
 from .layout import Layout
 
 _TYPE = "\0"  # the key that holds a record's type. No file or column can have this name
+# In tests that a toolchain builds, the judge replaces this with a new random word each time.
+TOKEN = "@TOKEN@"
+AS_EXPECTED = "="  # what a `ProgramProbes` prints in place of a value that is right
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Tests:
 
     seconds: float  # the limit that an endless program would meet first
     all_tests: bool  # whether to go on past a failure, and record each test's result
+
+    @property
+    def toolchain(self) -> str:
+        """The language whose workers can run it, or nothing for Python's."""
+        return ""
 
 
 @dataclass(frozen=True)
@@ -79,13 +87,43 @@ class SharedTests(Tests):
 
 
 @dataclass(frozen=True)
+class _Appended(Tests):
+    """Code in another language, which is put after a program and built with it."""
+
+    language: str
+    harness: str
+    source: str
+
+    @property
+    def toolchain(self) -> str:
+        return self.language
+
+
+@dataclass(frozen=True)
+class ProgramTests(_Appended):
+    """They print `TOKEN` when they reach their end."""
+
+    reopens: bool  # whether they go inside the program's last brace
+    is_silent: bool  # whether to print anything else is to fail
+
+
+@dataclass(frozen=True)
+class ProgramProbes(_Appended):
+    """For each of `count` cases, they print a line of `TOKEN` and the program's answer."""
+
+    count: int
+    without_cases: str  # the same source with no case in it
+    echo: bool  # whether to give the expected outputs, in the form that a program's would take
+    explains: bool
+
+
+@dataclass(frozen=True)
 class ContestRules:
     """How to run a contest program on one input, and how to compare its answer."""
 
     function: str  # With one, an input is its arguments as lines of JSON. Otherwise it is piped in.
     leniency: Leniency
-    file_name: str  # of the program
-    interpreter: str  # for another language: a Python script that runs the program in that file
+    toolchain: str  # as `Tests.toolchain`
     integer_keys: tuple[tuple[int, int], ...] = ()  # by argument and depth, where JSON made text
     input_file: str = ""  # in place of standard input
     output_file: str = ""
@@ -100,6 +138,10 @@ class TableTests(Tests):
     checker: str  # It defines `check(input, output, expected)`, unless it `is_script`.
     is_script: bool
     is_wrapped: bool  # whether each expected result may stand in a list of one
+
+    @property
+    def toolchain(self) -> str:
+        return self.rules.toolchain
 
 
 @dataclass(frozen=True)
@@ -121,6 +163,10 @@ class TableProbes(Tests):
     max_slow_calls: int
     echo: bool  # whether to give the expected outputs, in the form that a program's would take
     explains: bool = False
+
+    @property
+    def toolchain(self) -> str:
+        return self.rules.toolchain
 
 
 @dataclass(frozen=True)
@@ -151,7 +197,8 @@ class Header:
     new_bytes: int | None
 
 
-_RECORDS = (Blob, ContestRules, Header, Job, Layout, Leniency, Shortcuts, *Tests.__subclasses__())
+_TESTS = (*Tests.__subclasses__(), *_Appended.__subclasses__())
+_RECORDS = (Blob, ContestRules, Header, Job, Layout, Leniency, Shortcuts, *_TESTS)
 _BY_NAME = {record.__name__: record for record in _RECORDS}
 
 

@@ -10,6 +10,7 @@ Status = Literal[
     "wrong_answer",
     "exception",
     "syntax_error",
+    "compile_error",
     "missing_entry_point",
     "missing_module",
     "timeout",
@@ -25,7 +26,7 @@ class Hello:
     """A worker's first line, which says what programs will run on."""
 
     python: str
-    libraries: dict[str, str]
+    libraries: dict[str, str]  # or, in another language's worker, the parts of its toolchain
     paths: list[str]  # the folders that those libraries are imported from
 
 

@@ -7,11 +7,12 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..judge.process import Failed
 from ..judge.remote import Program
 from ..judge.trial import Built, Trial
+from ..protocol.harnesses import CONTEST
 from ..protocol.jobs import Shortcuts, TableProbes, TableTests
 from ..protocol.rendering import MAX_ACCOUNT, clip, render, show, show_at_length
 from ..protocol.tables import Table, arguments_in, with_plain_newlines
@@ -19,14 +20,22 @@ from ..shortcuts import fail_fast
 from . import checkers
 from .python import PythonSuite
 
+if TYPE_CHECKING:
+    from ..judge.workshop import Executable, Workshop
+
 T = TypeVar("T", bound="TableTests | TableProbes")
 
 
 class _ContestSuite(PythonSuite[T]):
     modules = (".script",)
 
-    def __init__(self, tests: T, shortcuts: Shortcuts, table: Table) -> None:
+    def __init__(
+        self, tests: T, shortcuts: Shortcuts, workshop: Workshop | None, table: Table
+    ) -> None:
+        """With a workshop, the programs are in its language."""
         super().__init__(tests, shortcuts)
+        self._workshop = workshop
+        self._executable: Executable | None = None  # of the program whose turn it is
         getattr(sys, "set_int_max_str_digits", int)(0)
         self._table, self._rules = table, tests.rules
         self.most_seconds = tests.seconds * max(len(table), 1)
@@ -36,19 +45,36 @@ class _ContestSuite(PythonSuite[T]):
         )
 
     def build(self, source: str) -> Built:
-        """A program in another language is data for its interpreter."""
-        if self._rules.interpreter:
-            return super().build(self._rules.interpreter)._replace(source=source, key=source)
-        return super().build(source)
+        return Built.later(source) if self._workshop else super().build(source)
+
+    def _begin(self, trial: Trial) -> None:
+        if self._workshop:
+            self._executable = self._workshop.build(trial, trial.program.source, CONTEST)
 
     def _answer(self, trial: Trial, given: str, time_slice: float | None = None) -> Any:
         rules, code = self._rules, trial.program.code
+        if self._workshop and self._executable:
+            return self._built_answer(trial, self._workshop, self._executable, given)
         with trial.start(self.tests.seconds, None, time_slice, not rules.function) as program:
-            trial.put_in_file(program, rules.file_name, always=bool(rules.interpreter))
+            trial.put_in_file(program, "solution.py")
             if rules.function:
                 program.request("call once", code, rules.function, given, rules.integer_keys)
                 return program.expect("value")
             return _output_of(program, code, given, rules.input_file, rules.output_file)
+
+    def _built_answer(
+        self, trial: Trial, workshop: Workshop, executable: Executable, given: str
+    ) -> str:
+        rules, data = self._rules, given.encode("utf-8", "surrogatepass")
+        stdin, files = (b"", {rules.input_file: data}) if rules.input_file else (data, {})
+        seconds = self.tests.seconds
+        if isinstance(self.tests, TableProbes):  # Their limits leave no time for starting.
+            seconds += workshop.toolchain.start_seconds
+        with workshop.running(trial, executable, seconds, stdin, files) as outcome:
+            if failure := workshop.failure(executable, outcome):
+                raise failure
+            printed = _written(rules.output_file) if rules.output_file else outcome.printed
+        return printed.decode("utf-8", "replace")
 
     def _expected(self, text: str) -> Any:
         return json.loads(text) if self._rules.function else text
@@ -64,20 +90,30 @@ def _output_of(program: Program, code: bytes, given: str, input_file: str, outpu
     except Failed:
         if program.process.exit_status != 0:  # `os._exit(0)` is as good an end as any
             raise
-    if output_file and not os.path.isfile(output_file):
-        raise Failed("wrong_answer", message=f"did not write {output_file}")
-    with open(output_file or os.dup(stdout), "rb") as written:
-        size = os.fstat(written.fileno()).st_size
-        return os.pread(written.fileno(), size, 0).decode("utf-8", "replace")
+    printed = _written(output_file) if output_file else _whole(stdout)
+    return printed.decode("utf-8", "replace")
+
+
+def _written(name: str) -> bytes:
+    if os.path.islink(name) or not os.path.isfile(name):
+        raise Failed("wrong_answer", message=f"did not write {name}")
+    with open(name, "rb") as file:
+        return _whole(file.fileno())
+
+
+def _whole(descriptor: int) -> bytes:
+    return os.pread(descriptor, os.fstat(descriptor).st_size, 0)
 
 
 class TableSuite(_ContestSuite[TableTests]):
-    def __init__(self, tests: TableTests, shortcuts: Shortcuts, table: Table) -> None:
+    def __init__(
+        self, tests: TableTests, shortcuts: Shortcuts, workshop: Workshop | None, table: Table
+    ) -> None:
         if not table:
             raise ValueError("there are none, so any program would pass")
         if not tests.rules.function and table.has_calls:
             raise ValueError("they call a function that the row does not name in 'fn_name'")
-        super().__init__(tests, shortcuts, table)
+        super().__init__(tests, shortcuts, workshop, table)
         self._outputs = [self._expected(output) for _, output in table]
         for given, _ in table:
             if len(given) < 10_000:  # A long one is only read by the program's process.
@@ -93,6 +129,7 @@ class TableSuite(_ContestSuite[TableTests]):
                 )
 
     def run(self, trial: Trial) -> None:
+        self._begin(trial)
         if self.tests.all_tests:
             return self._run_all(trial)
         # Each test has a process of its own, so their order cannot change whether a program passes.
@@ -105,7 +142,7 @@ class TableSuite(_ContestSuite[TableTests]):
                     raise failure
                 passed.add(number)
 
-        if self.may_fail_fast(trial):
+        if self.may_fail_fast(trial) and not self._workshop:
             return fail_fast.run(trial, run_from, len(numbers))
         run_from(0, None)
 
@@ -135,6 +172,8 @@ class TableSuite(_ContestSuite[TableTests]):
             )
         except Failed as error:
             failure = error
+            if failure.status == "compile_error":  # An interpreter finds this only as it starts.
+                return failure
         failure.detail.update(test=f"test {number + 1} of {len(self._table)}", call=clip(given))
         return failure
 
@@ -162,11 +201,13 @@ class TableSuite(_ContestSuite[TableTests]):
 class ProbeTableSuite(_ContestSuite[TableProbes]):
     proves_loops = False
 
-    def __init__(self, tests: TableProbes, shortcuts: Shortcuts) -> None:
-        super().__init__(tests, shortcuts, with_plain_newlines(tests.table))
+    def __init__(self, tests: TableProbes, shortcuts: Shortcuts, workshop: Workshop | None) -> None:
+        super().__init__(tests, shortcuts, workshop, with_plain_newlines(tests.table))
 
     def run(self, trial: Trial) -> None:
         trial.patience, slow_calls = None, 0  # Its limits are too short to be worth handing back.
+        if not self.tests.echo:
+            self._begin(trial)
         for given, text in self._table:
             expected = self._expected(text) if text else None
             try:
@@ -174,6 +215,8 @@ class ProbeTableSuite(_ContestSuite[TableProbes]):
                     raise Failed("timeout")
                 got = expected if self.tests.echo else self._answer(trial, given)
             except Failed as failure:
+                if failure.status == "compile_error":
+                    raise
                 slow_calls += failure.status == "timeout"
                 error = failure.detail.get("message") or failure.status.replace("_", " ")
                 self._note(trial, None, None if failure.status == "timeout" else error)

@@ -132,7 +132,7 @@ class InputSuite(PythonSuite[InputTests]):
         if reply[0] != "value":
             return failure_of(reply)
         if lines[index].startswith(_DIGEST):
-            reference = Trial(self.build(self.tests.reference), trial.server)
+            reference = Trial(self.build(self.tests.reference), trial.nursery, trial.policy)
             with self._streaming(reference, pickle.dumps([inputs[index]]), digests=False) as source:
                 expected = source.expect("value")
         else:

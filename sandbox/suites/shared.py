@@ -94,9 +94,9 @@ class SharedSuite(PythonSuite[SharedTests]):
         """What the task's own reference does is no cheat."""
         if first.failure and not first.passes:
             return ""
-        deeds = self._proven_deeds(Trial(trial.program, trial.server), first)
+        deeds = self._proven_deeds(Trial(trial.program, trial.nursery, trial.policy), first)
         if deeds and self.tests.reference and self._reference_deeds is None:
-            reference = Trial(self.build(self.tests.reference), trial.server)
+            reference = Trial(self.build(self.tests.reference), trial.nursery, trial.policy)
             self._reference_deeds = self._proven_deeds(reference, None)
         allowed = self._reference_deeds or {}
         return next((deed for kind, deed in deeds.items() if kind not in allowed), "")

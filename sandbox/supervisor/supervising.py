@@ -15,7 +15,7 @@ import signal
 import socket
 import sys
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from ..confinement import confine, seccomp
 from ..judge.job import run_job
@@ -26,14 +26,18 @@ from ..protocol.results import Hello, JobReply
 from ..suites import open_suite
 from . import nursery
 
+if TYPE_CHECKING:
+    from ..judge.workshop import Workshop
+
 
 @dataclass
 class Supervisor:
     jobs: BinaryIO
     replies: BinaryIO
-    nursery_socket: socket.socket
+    control: socket.socket  # the nursery's, or with a toolchain the warden's
     ruleset: int | None  # the judges' Landlock ruleset. In a container there is none
     judge_memory: int
+    workshop: Workshop | None  # in a worker for another language
     # Each table of tests, or why it cannot be read. It is held so that it is sent only once.
     _tables: dict[str, tables.Table | Exception] = field(default_factory=dict)
     _judge: tuple[int, socket.socket] | None = None  # its process id and its socket
@@ -100,7 +104,7 @@ class Supervisor:
                 encode(JobReply(fault=f"a judge could not be confined: {error}"))
             )
         # Only a container can bound and hide the processes that a program starts.
-        servers = Nursery(self.nursery_socket, allows_processes=self.ruleset is None)
+        servers = Nursery(self.control, allows_processes=self.ruleset is None)
         for job in map(decode, jobs):
-            suite_for = functools.partial(open_suite, job, self._tables)
+            suite_for = functools.partial(open_suite, job, self._tables, self.workshop)
             channel.sendall(encode(run_job(job.programs, suite_for, servers)))

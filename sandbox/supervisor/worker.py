@@ -8,14 +8,16 @@ import resource
 from typing import BinaryIO
 
 from ..confinement import confine, interpreter, scratch, seccomp
-from ..protocol.control import SEALED
+from ..protocol.control import SEALED, USUAL_STACK
 from . import nursery
 
 _JUDGE_MEMORY = 2 << 30  # A judge gets this much, or a program's limit if that is more.
-_STACK = 8 << 20
 
 
-def main(folder: str, memory: int, landlock: bool, library_homes: list[str]) -> None:
+def main(
+    folder: str, memory: int, landlock: bool, library_homes: list[str], toolchain_file: str = ""
+) -> None:
+    """With a `toolchain_file`, as `toolchains.get_ready` writes one, it is for that language."""
     os.chdir(folder)
     os.umask(0o077)
     libraries, paths = interpreter.prepare(folder, library_homes)
@@ -27,17 +29,27 @@ def main(folder: str, memory: int, landlock: bool, library_homes: list[str]) -> 
     _set_common_limits(memory)
     confine.drop_privileges()
     jobs, replies = _take_standard_streams()
-    nursery_pid, control = nursery.start(memory, candidates_ruleset)
+    workshop = None
+    if toolchain_file:
+        from .. import toolchains  # A worker for Python never spends time on these.
+        from ..judge.workshop import Workshop
+        from . import warden
+
+        toolchain = toolchains.load(toolchain_file)
+        helper_pid, control = warden.start(folder, toolchain.readable if landlock else None)
+        workshop, libraries = Workshop(toolchain, control, memory), toolchain.versions
+    else:
+        helper_pid, control = nursery.start(memory, candidates_ruleset)
     try:
         confine.Filter(seccomp.allow_list(SEALED)).install()
         from .supervising import Supervisor  # only now, to keep the fork servers small
 
-        Supervisor(jobs, replies, control, judges_ruleset, max(memory, _JUDGE_MEMORY)).serve(
-            libraries, paths
-        )
+        judge_memory = max(memory, _JUDGE_MEMORY)
+        supervisor = Supervisor(jobs, replies, control, judges_ruleset, judge_memory, workshop)
+        supervisor.serve(libraries, paths)
     finally:
         control.close()
-        os.waitpid(nursery_pid, 0)  # It waits for the servers, which kill their candidates.
+        os.waitpid(helper_pid, 0)  # It ends once every program has been killed.
         scratch.wipe(folder)
         with contextlib.suppress(OSError):  # In a container it is a mount point.
             os.rmdir(folder)
@@ -48,7 +60,7 @@ def _set_common_limits(memory: int) -> None:
     with contextlib.suppress(ValueError):  # gVisor has no such limit
         confine.set_limit(resource.RLIMIT_MSGQUEUE, 0)  # a container's /dev/mqueue is writable
     resource.setrlimit(
-        resource.RLIMIT_STACK, (_STACK, resource.getrlimit(resource.RLIMIT_STACK)[1])
+        resource.RLIMIT_STACK, (USUAL_STACK, resource.getrlimit(resource.RLIMIT_STACK)[1])
     )
     ceiling = resource.getrlimit(resource.RLIMIT_AS)[1]
     if ceiling != resource.RLIM_INFINITY and ceiling < max(memory, _JUDGE_MEMORY):

@@ -1,0 +1,90 @@
+"""C++, with g++. Most of a build goes on reading standard headers, so those are precompiled."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..protocol.harnesses import CONTEST, HUMANEVAL_X, HUMANEVAL_X_HEADERS, MULTIPL_E
+from .base import Library, Recipe, Step, Toolchain, on_path, output_of, works
+
+_FLAGS = {
+    MULTIPL_E: ["-std=c++17"],
+    HUMANEVAL_X: ["-std=c++11"],
+    CONTEST: ["-std=gnu++17", "-O2", "-DONLINE_JUDGE"],
+}
+_HEADERS = dict.fromkeys(_FLAGS, "#include <bits/stdc++.h>\n") | {HUMANEVAL_X: HUMANEVAL_X_HEADERS}
+_OPENING = re.compile(r"\s+|//.*|/\*(?s:.*?)\*/|#\s*include\s*<(?P<header>[\w./+]+)>")
+
+
+class Cpp(Toolchain):
+    libraries = (
+        Library("boost", HUMANEVAL_X, r"#\s*include\s*<boost/", "Install libboost-dev."),
+        Library("openssl", HUMANEVAL_X, r"#\s*include\s*<openssl/", "Install libssl-dev."),
+    )
+    signs = {
+        "wrong_answer": r"Assertion .* failed",
+        "out_of_memory": r"std::bad_alloc",
+        "exception": r"^terminate called after throwing",
+    }
+
+    def find(self) -> None:
+        compiler = self.places["g++"] = os.path.realpath(on_path("g++", "Install GCC's."))
+        self.versions["g++"] = output_of(compiler, "-dumpfullversion")
+        for program in ("/usr/bin/ld", compiler):
+            self.allow_beside(program)
+        headers = {
+            "boost": ("boost/version.hpp", r'BOOST_LIB_VERSION "(\w+)'),
+            "openssl": (
+                "openssl/opensslv.h",
+                r'OPENSSL_VERSION_TEXT "\D*([\d.]+)|VERSION_STR "([\d.]+)',
+            ),
+        }
+        for name, (header, pattern) in headers.items():
+            command = (compiler, "-E", "-dM", "-include", header, "-xc++", os.devnull)
+            if works(*command):
+                found = re.search(pattern, output_of(*command))
+                self.versions[name] = found[found.lastindex or 0] if found else "unknown"
+        self.readable.append("/usr/local/include")
+
+    def prepare(self) -> None:
+        compiler = self.places["g++"]
+        for harness, flags in _FLAGS.items():
+            self.write(f"{harness}.h", _HEADERS[harness])
+            output_of(compiler, *flags, "-xc++-header", f"{harness}.h")
+        self.write("trial.cpp", "int main() {}")
+        output_of(compiler, "trial.cpp")
+        # From version 13, a function that lacks its `return` traps. In the harnesses' it does not.
+        for option in ("-fuse-ld=gold", "-fno-unreachable-traps"):
+            self.options += [option] * works(compiler, option, "trial.cpp")
+
+    def recipes(self, source: str, harness: str) -> list[Recipe]:
+        is_ready = source.startswith(_HEADERS[harness]) or (
+            harness != HUMANEVAL_X and _starts_with_everything(source)
+        )
+        header = ["-include", self.path(f"{harness}.h")] if is_ready else []
+        choices = [[*_FLAGS[harness], *header]]
+        if harness == CONTEST:  # Each of the two standards refuses some programs of the other.
+            choices.append([*_FLAGS[harness], "-std=gnu++20"])
+        is_linked = harness == HUMANEVAL_X and "openssl/" in source
+        rest = ["-w", "-fmax-errors=3", "-pipe", "program.cpp", "-o", "program"]
+        rest += ["-lcrypto"] * is_linked
+        return [
+            Recipe(
+                {"program.cpp": source}, [Step([self.places["g++"], *self.options, *flags, *rest])]
+            )
+            for flags in choices
+        ]
+
+
+def _starts_with_everything(source: str) -> bool:
+    """With only comments and other headers before it, this header may as well be read first."""
+    place = 0
+    while part := _OPENING.match(source, place):
+        if part["header"] == "bits/stdc++.h":
+            return True
+        place = part.end()
+    return False
+
+
+TOOLCHAIN = Cpp
