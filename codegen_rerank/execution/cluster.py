@@ -21,11 +21,12 @@ Identity = tuple[Environment, str]  # The string is a checksum of the worker's s
 
 
 class Cluster:
-    def __init__(self, settings: SandboxSettings) -> None:
+    def __init__(self, settings: SandboxSettings, toolchain: str = "") -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         ray = self._ray = import_extra("ray", "ray")
         self._owns_connection, self._is_closed = not ray.is_initialized(), False
         self._settings = replace(settings, ray=None, workers=1)
+        self._toolchain = toolchain
         self._running: dict[Any, Future[JobReply]] = {}  # by Ray's reference
         try:
             if self._owns_connection:
@@ -91,7 +92,7 @@ class Cluster:
         ]
         try:
             identities: list[Identity] = self._ray.get(
-                [one.remote(self._settings) for one in asked]
+                [one.remote(self._settings, self._toolchain) for one in asked]
             )
         except self._ray.exceptions.RayError as error:
             raise _ours(error) from None
@@ -123,14 +124,15 @@ def _require_same(agreed: Identity, found: Identity) -> None:
 
 
 @functools.cache
-def _crew(settings: SandboxSettings) -> Crew:
-    return Crew(settings)
+def _crew(settings: SandboxSettings, toolchain: str) -> Crew:
+    return Crew(settings, toolchain=toolchain)
 
 
-def _identify(settings: SandboxSettings) -> Identity:
-    return _crew(settings).environment, digest_of(worker_sources())
+def _identify(settings: SandboxSettings, toolchain: str) -> Identity:
+    return _crew(settings, toolchain).environment, digest_of(worker_sources())
 
 
 def _run(settings: SandboxSettings, agreed: Identity, job: Job) -> JobReply:
-    _require_same(agreed, _identify(settings))  # a node may have joined since the start
-    return _crew(settings).submit(job).result()
+    toolchain = job.tests.toolchain
+    _require_same(agreed, _identify(settings, toolchain))  # a node may have joined since the start
+    return _crew(settings, toolchain).submit(job).result()

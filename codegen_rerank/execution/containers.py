@@ -1,7 +1,6 @@
 """The Docker sandbox: each worker in a long-lived, hardened container of its own."""
 
 import contextlib
-import io
 import os
 import socket
 import struct
@@ -16,19 +15,22 @@ import docker.errors
 import docker.types
 
 from ..support.errors import InputError, RunError
-from ..support.files import digest_of
-from ..support.locations import bundled
-from ..support.terminal import log
+from .images import (
+    ENGINE_ERRORS,
+    LABEL,
+    OUR_IMAGES,
+    TOOLCHAIN_FOLDER,
+    python_image,
+    reason_for,
+    toolchain_image,
+)
 from .settings import SandboxSettings, usable_cores
 from .worker import ENVIRONMENT, Connection, WorkerFailure, python_flags
 
-LABEL = "codegen-rerank"
-_OUR_IMAGES = {None: "Dockerfile", "bigcodebench": "bigcodebench.Dockerfile"}  # by `--image`
 _SCRATCH = "/tmp"
 _PODMAN_MOUNTS = ("/run", "/var/tmp")
 _JUDGE_MIB = 2560  # room for the judge, the fork servers and the scratch folder
 _STALE_SECONDS = 600
-_ENGINE_ERRORS = (docker.errors.DockerException, OSError)  # requests' errors are OSErrors
 
 
 @contextlib.contextmanager
@@ -49,13 +51,13 @@ class NoEngine(RunError):
 class DockerLauncher:
     kind = "docker"
 
-    def __init__(self, settings: SandboxSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: SandboxSettings, toolchain: str = "") -> None:
+        self._settings, self._toolchain = settings, toolchain
         try:
             with _as_os_errors():
                 self._client = _client()
                 engine = self._client.info()
-        except _ENGINE_ERRORS:
+        except ENGINE_ERRORS:
             place = os.environ.get("DOCKER_HOST", "its usual socket")
             raise NoEngine(
                 f"no Docker engine answers at {place}. Start one, or set DOCKER_HOST."
@@ -67,11 +69,11 @@ class DockerLauncher:
             )
         is_here = self._client.api.base_url == "http+docker://localhost"
         self.cores = min(engine["NCPU"], usable_cores()) if is_here else engine["NCPU"]
-        if settings.image in _OUR_IMAGES:
-            base = None if settings.image else os.environ.get("CODEGEN_RERANK_BASE_IMAGE")
-            self._image = self._our_image(_OUR_IMAGES[settings.image], base)
-        else:
-            self._image = self._users_image(str(settings.image))
+        self._image = python_image(self._client, settings.image)
+        self._identity = self._image if settings.image or settings.python else ""
+        if toolchain:
+            users_image = None if settings.image in OUR_IMAGES else self._image
+            self._image = toolchain_image(self._client, toolchain, users_image)
         # Podman refuses this option. There the judge's own count of entries is the only limit.
         names = str(self._client.version().get("Components"))
         writable = "size=128m,mode=1777" + ("" if "Podman" in names else ",nr_inodes=20000")
@@ -81,10 +83,12 @@ class DockerLauncher:
         covered = [*volumes, *(_PODMAN_MOUNTS if "Podman" in names else ())]
         self._tmpfs = {path.rstrip("/"): "ro,mode=755" for path in covered}
         self._tmpfs |= dict.fromkeys([_SCRATCH, "/dev/shm"], writable)
+        if toolchain:
+            self._tmpfs |= {_SCRATCH: f"{writable},exec", "/dev/shm": "ro,mode=755"}
         self._remove_stale_containers()
 
     def identity(self, paths: list[str]) -> str:
-        return self._image if self._settings.image or self._settings.python else ""
+        return self._identity
 
     def connect(self) -> tuple[Connection, dict[str, Any]]:
         settings = self._settings
@@ -93,7 +97,7 @@ class DockerLauncher:
         try:
             container.start(
                 image=self._image,
-                entrypoint=[settings.python or "python3"],
+                entrypoint=["python3" if self._toolchain else settings.python or "python3"],
                 command=python_flags(all_libraries=bool(settings.image or settings.python)),
                 environment=ENVIRONMENT,
                 user="65534:65534",
@@ -125,45 +129,17 @@ class DockerLauncher:
             )
         except BaseException as error:
             container.close()
-            if isinstance(error, _ENGINE_ERRORS):
-                raise WorkerFailure(f"cannot start a container: {_reason(error)}") from None
+            if isinstance(error, ENGINE_ERRORS):
+                raise WorkerFailure(f"cannot start a container: {reason_for(error)}") from None
             raise
-        return container, {"folder": _SCRATCH, "landlock": False, "library_homes": []}
-
-    def _users_image(self, name: str) -> str:
-        try:
-            with contextlib.suppress(docker.errors.ImageNotFound):
-                return str(self._client.images.get(name).id)
-            log.info("Pulling %s", name)
-            return str(self._client.images.pull(name).id)
-        except _ENGINE_ERRORS as error:
-            raise RunError(f"cannot get the image {name}: {_reason(error)}") from None
-
-    def _our_image(self, file_name: str, base: str | None) -> str:
-        dockerfile = (bundled("sandbox") / file_name).read_text(encoding="utf-8")
-        tag = f"{LABEL}:{digest_of([dockerfile, base])[:12]}"
-        try:
-            with contextlib.suppress(docker.errors.ImageNotFound):
-                return str(self._client.images.get(tag).id)
-            log.info("Building the sandbox image %s, once", tag)
-            image, _ = self._client.images.build(
-                fileobj=io.BytesIO(dockerfile.encode()),
-                tag=tag,
-                buildargs={"BASE_IMAGE": base} if base else {},
-                rm=True,
-                forcerm=True,
-            )
-        except _ENGINE_ERRORS as error:
-            raise RunError(
-                f"cannot build the sandbox image: {_reason(error)}\nWithout a registry, set "
-                "CODEGEN_RERANK_BASE_IMAGE to an image that has Python and the default libraries, "
-                "or name your own with --image or --python."
-            ) from None
-        return str(image.id)
+        options = {"folder": _SCRATCH, "landlock": False, "library_homes": []}
+        if self._toolchain:
+            options["toolchain_file"] = f"{TOOLCHAIN_FOLDER}/toolchain.json"
+        return container, options
 
     def _remove_stale_containers(self) -> None:
         """A run that is killed between making a container and starting it leaves that one."""
-        with contextlib.suppress(*_ENGINE_ERRORS):
+        with contextlib.suppress(*ENGINE_ERRORS):
             wanted: Any = {"label": LABEL, "status": "created"}
             for container in self._client.api.containers(all=True, filters=wanted):
                 if container["Created"] < time.time() - _STALE_SECONDS:
@@ -177,10 +153,6 @@ def _client() -> docker.DockerClient:
         if context and context.Name != "default":
             return docker.DockerClient(context.Host, tls=context.TLSConfig or False)
     return docker.from_env()
-
-
-def _reason(error: BaseException) -> str:
-    return str(getattr(error, "explanation", None) or error)[:300]
 
 
 class _Container:
@@ -240,7 +212,7 @@ class _Container:
             if self._closed:
                 return
             self._closed = True
-            with contextlib.suppress(*_ENGINE_ERRORS), _as_os_errors():
+            with contextlib.suppress(*ENGINE_ERRORS), _as_os_errors():
                 try:
                     self._api.remove_container(self._name, force=True, v=True)
                 except docker.errors.APIError:  # it is removing itself, or has done so

@@ -34,9 +34,11 @@ class Crew:
     """An elastic crew adds workers, up to a few times its size, while its others are all held up
     by long jobs. That changes no verdict, since waiting for a core is free."""
 
-    def __init__(self, settings: SandboxSettings, is_elastic: bool = False) -> None:
+    def __init__(
+        self, settings: SandboxSettings, is_elastic: bool = False, toolchain: str = ""
+    ) -> None:
         """One worker starts now, to describe the environment. The rest start when needed."""
-        self._memory_limit, first = settings.memory_limit, _first_worker(settings)
+        self._memory_limit, first = settings.memory_limit, _first_worker(settings, toolchain)
         self._launcher, self.environment, self._idle = first.launcher, first.describe(), [first]
         self.size = settings.workers or self._launcher.cores
         self._most = self.size * (_STRETCH if is_elastic else 1)
@@ -131,7 +133,7 @@ class Crew:
                 self._workers.discard(worker)
 
 
-def _first_worker(settings: SandboxSettings) -> Worker:
+def _first_worker(settings: SandboxSettings, toolchain: str) -> Worker:
     """Starts a worker in Docker wherever an engine answers, or else in the local sandbox."""
     no_docker = ""
     needs_docker = settings.kind == "docker" or settings.image or settings.docker_runtime
@@ -139,16 +141,18 @@ def _first_worker(settings: SandboxSettings) -> Worker:
         from .containers import DockerLauncher, NoEngine
 
         try:
-            return Worker(DockerLauncher(settings), settings.memory_limit)
+            return Worker(DockerLauncher(settings, toolchain), settings.memory_limit)
         except NoEngine as error:
             if needs_docker:
                 raise
             no_docker = f"{error} Also, "
 
-    from .local import LocalLauncher
+    from .local import LocalLauncher, NoToolchain
 
     try:
-        return Worker(LocalLauncher(settings), settings.memory_limit)
+        return Worker(LocalLauncher(settings, toolchain), settings.memory_limit)
+    except NoToolchain:
+        raise
     except RunError as error:
         raise RunError(
             f"{no_docker}the local sandbox cannot start: {error}. Programs never run without "

@@ -17,14 +17,20 @@ from typing import Any
 
 from ..support.errors import InputError, RunError
 from ..support.files import digest_of
+from ..support.locations import cache_folder
+from ..support.terminal import log
 from .settings import SandboxSettings, usable_cores
-from .worker import ENVIRONMENT, Connection, WorkerFailure, python_flags
+from .worker import ENVIRONMENT, Connection, WorkerFailure, preparation, python_flags
+
+
+class NoToolchain(RunError):
+    pass
 
 
 class LocalLauncher:
     kind = "local"
 
-    def __init__(self, settings: SandboxSettings) -> None:
+    def __init__(self, settings: SandboxSettings, toolchain: str = "") -> None:
         if sys.platform != "linux":
             raise RunError("the local sandbox needs Linux")
         python = shutil.which(settings.python) if settings.python else sys.executable
@@ -33,6 +39,7 @@ class LocalLauncher:
         flags = python_flags(all_libraries=settings.python is not None)
         self._command = [str(Path(python).absolute()), *flags]
         self.cores, self._is_users = usable_cores(), settings.python is not None
+        self._toolchain_file = _prepared(toolchain) if toolchain else ""
 
     def identity(self, paths: list[str]) -> str:
         """A user's interpreter can change under the same versions, so its files are stamped."""
@@ -46,7 +53,27 @@ class LocalLauncher:
             child = _Child(self._command)
         except OSError as error:
             raise WorkerFailure(f"cannot start a worker: {error}") from None
-        return child, {"folder": child.folder, "landlock": True, "library_homes": homes}
+        options = {"folder": child.folder, "landlock": True, "library_homes": homes}
+        return child, options | {"toolchain_file": self._toolchain_file}
+
+
+def _prepared(toolchain: str) -> str:
+    """The path of a toolchain's record. The first call for each installation takes some seconds."""
+    folder = cache_folder().absolute() / "toolchains"
+    if not any(folder.glob(f"{toolchain}-*")):
+        log.info("Preparing the toolchain for %s in %s, once", toolchain, folder)
+    done = subprocess.run(
+        [sys.executable, "-P", *python_flags(all_libraries=False)],
+        input=preparation(toolchain, str(folder), is_image=False),
+        capture_output=True,
+    )
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise NoToolchain(
+            f"the local sandbox cannot judge {toolchain}: {reason} "
+            "With --sandbox docker, the toolchain is in an image."
+        )
+    return os.fsdecode(done.stdout.strip())
 
 
 def _stamps(paths: list[str]) -> Iterator[tuple[str, int, int]]:

@@ -3,22 +3,24 @@
 import contextlib
 import itertools
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..sandbox.protocol.jobs import Shortcuts
+from ..sandbox.protocol.results import Result
 from ..support.cache import Cache
-from ..support.errors import Error, some
+from ..support.errors import Error, RunError, some
 from ..support.files import digest_of
 from ..support.forks import PerProcess
 from ..support.locations import cache_folder
 from ..support.terminal import log
+from ..tasks.problem import Language
 from ..tasks.task import Task
 from ..tasks.verdicts import Verdict
 from .crew import Crew, Runner
-from .scheduler import Scheduler
+from .scheduler import Batch, Scheduler
 from .settings import SandboxSettings, check_time_limit
-from .vetting import Limits, Vetted, cannot_run, judged, vet
+from .vetting import Limits, Vetted, cannot_run, judged, try_toolchain, vet
 from .worker import Environment, worker_sources
 
 JUDGE_VERSION = 3  # raise it when any program may get another verdict
@@ -31,26 +33,53 @@ class _Running:
 
     def __init__(self, settings: SandboxSettings, in_background: bool) -> None:
         self.cache = Cache(cache_folder() / "results.sqlite" if settings.cache else None)
-        self.runner: Runner
+        self._settings, self._in_background = settings, in_background
+        self._schedulers: dict[str, Scheduler] = {}  # by toolchain
+        self._starting = threading.Lock()
+        self._is_closed = False
+        self.vetted: dict[tuple[Task, Limits], Vetted] = {}  # the oldest first
+        self.remembering = threading.Lock()
+        self.scheduler("")
+
+    def scheduler(self, toolchain: str) -> Scheduler:
+        """Each language has workers of its own, which start when it is first asked for."""
+        if toolchain not in self._schedulers:
+            with self._starting:
+                if self._is_closed:
+                    raise RunError("the sandbox has been closed")
+                if toolchain not in self._schedulers:
+                    self._schedulers[toolchain] = self._start(toolchain)
+        return self._schedulers[toolchain]
+
+    def close(self) -> None:
+        self._is_closed = True
+        for scheduler in reversed(self._schedulers.copy().values()):  # The first connected to Ray.
+            scheduler.runner.close()
+        self.cache.close()
+
+    def _start(self, toolchain: str) -> Scheduler:
+        settings = self._settings
+        runner: Runner
         if settings.ray:
             from .cluster import Cluster
 
-            self.runner = Cluster(settings)
+            runner = Cluster(settings, toolchain)
         else:
-            self.runner = Crew(settings, in_background)
-        environment = self.runner.environment
+            runner = Crew(settings, self._in_background, toolchain)
+        environment = runner.environment
         about = vars(environment) | {"kind": None, "memory": settings.memory_limit}
         salt = digest_of([about, worker_sources()])
         shortcuts = SHORTCUTS if settings.shortcuts else Shortcuts()
-        self.scheduler = Scheduler(self.runner, self.cache, salt, shortcuts, in_background)
-        self.vetted: dict[tuple[Task, Limits], Vetted] = {}  # the oldest first
-        self.remembering = threading.Lock()
-        log.info(
-            "Sandbox: %s, Python %s, workers: %d",
-            environment.kind,
-            environment.python,
-            self.runner.size,
-        )
+        tools = environment.versions if toolchain else f"Python {environment.python}"
+        log.info("Sandbox: %s, %s, workers: %d", environment.kind, tools, runner.size)
+        scheduler = Scheduler(runner, self.cache, salt, shortcuts, self._in_background)
+        try:
+            if toolchain:
+                try_toolchain(scheduler.run, toolchain)
+        except BaseException:
+            runner.close()
+            raise
+        return scheduler
 
 
 class Sandbox:
@@ -65,7 +94,7 @@ class Sandbox:
     ) -> None:
         self.settings, self._in_background = settings or SandboxSettings(), in_background
         self._by_process = PerProcess(self._start)
-        runner = self._running.runner
+        runner = self._running.scheduler("").runner
         self.environment: Environment = runner.environment
         self.workers: int = runner.size
 
@@ -78,9 +107,20 @@ class Sandbox:
     def _running(self) -> _Running:
         return self._by_process.get()
 
-    @property
-    def scheduler(self) -> Scheduler:
-        return self._running.scheduler
+    def environment_for(self, language: Language) -> Environment:
+        """This starts the language's workers, so a toolchain that is missing is an error here."""
+        return self._running.scheduler(language.toolchain).runner.environment
+
+    def run[T](
+        self, batches: Sequence[Batch], description: str, convert: Callable[[Result], T]
+    ) -> list[list[T]]:
+        """For each batch, `convert` of each program's result."""
+        results = {}
+        for toolchain in dict.fromkeys(batch.tests.toolchain for batch in batches):
+            chosen = [batch for batch in batches if batch.tests.toolchain == toolchain]
+            scheduler = self._running.scheduler(toolchain)
+            results[toolchain] = iter(scheduler.run(chosen, description, convert))
+        return [next(results[batch.tests.toolchain]) for batch in batches]
 
     def __enter__(self) -> Sandbox:
         return self
@@ -90,8 +130,7 @@ class Sandbox:
 
     def close(self) -> None:
         if running := self._by_process.peek():
-            running.runner.close()
-            running.cache.close()
+            running.close()
 
     def judge(
         self,
@@ -123,7 +162,7 @@ class Sandbox:
         memory = self._running.vetted
         found = {task: memory.get((task, limits)) for task in tasks}
         new = [task for task, known in found.items() if known is None]
-        fresh = dict(zip(new, vet(self.scheduler, new, limits)))
+        fresh = dict(zip(new, vet(self.run, new, limits)))
         with self._running.remembering:
             memory.update(
                 ((t, limits), outcome)
@@ -149,7 +188,7 @@ class Sandbox:
             limits.batch(task, [programs[i][1] for i in indices], vetted[task].reference)
             for task, indices in groups.items()
         ]
-        results = self.scheduler.run(batches, "Judging", lambda result: result)
+        results = self.run(batches, "Judging", lambda result: result)
         for (task, indices), task_results in zip(groups.items(), results):
             tests, labelled_run = judged(task), vetted[task].labelled_run
             for index, result in zip(indices, task_results):

@@ -51,7 +51,7 @@ class _Piece:
 
 @dataclass
 class Scheduler:
-    _runner: Runner
+    runner: Runner
     _cache: Cache
     _salt: str  # stands for the environment and the worker's source, which results depend on
     _shortcuts: Shortcuts
@@ -100,7 +100,7 @@ class Scheduler:
     def _work_through(
         self, pieces: list[_Piece], description: str, store: Callable[..., None]
     ) -> None:
-        size = self._runner.size
+        size = self.runner.size
         # Jobs are divided if workers would otherwise be idle.
         parts = math.ceil((size - len(self._submitted)) / max(len(pieces), 1))
         pieces = sorted(pieces, key=lambda piece: piece.batch.likely_seconds, reverse=True)
@@ -113,7 +113,7 @@ class Scheduler:
             while waiting or running:
                 while waiting and len(running) <= size:  # one spare, so that no worker waits
                     piece = waiting.popleft()
-                    future = self._runner.submit(
+                    future = self.runner.submit(
                         Job(
                             piece.batch.tests,
                             [program for _, program in piece.programs],

@@ -3,14 +3,20 @@
 Its reference must pass. For a user's own task, a stub that does no work must fail too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ..languages import LANGUAGES
+from ..languages.common.language import ParsedLanguage
+from ..sandbox.protocol.answers import Leniency
+from ..sandbox.protocol.jobs import Blob, ContestRules, TableTests
 from ..sandbox.protocol.results import Result
 from ..support.errors import Error, InputError, RunError
 from ..tasks.task import Judged, Task
 from ..tasks.verdicts import Verdict
-from .scheduler import Batch, Scheduler
+from .scheduler import Batch
+
+RunBatches = Callable[[Sequence[Batch], str, Callable[[Result], Result]], list[list[Result]]]
 
 
 @dataclass(frozen=True)
@@ -43,17 +49,30 @@ def cannot_run(task: Task, reason: str) -> InputError:
     return InputError(f"the tests of {task.problem.task_id} cannot run: {reason}")
 
 
-def vet(scheduler: Scheduler, tasks: Sequence[Task], limits: Limits) -> list[Vetted]:
+def try_toolchain(run: RunBatches, toolchain: str) -> None:
+    """A toolchain that cannot build or run anything would otherwise fail every program."""
+    language = LANGUAGES[toolchain]
+    assert isinstance(language, ParsedLanguage)
+    rules, table = ContestRules("", Leniency(), toolchain), b'[{"input": "", "output": "1"}]'
+    tests = TableTests(10, False, rules, Blob.of(table), "", False, False)
+    batch = Batch(tests, [language.greeting], True, reference=language.greeting)
+    ((result,),) = run([batch], "Trying the toolchain", lambda result: result)
+    if result.status != "passed":
+        reason = result.broken or Verdict.of(result).describe()
+        raise RunError(f"the toolchain for {toolchain} does not work in this sandbox: {reason}")
+
+
+def vet(run: RunBatches, tasks: Sequence[Task], limits: Limits) -> list[Vetted]:
     stubs = [[] if task.is_published else judged(task).stubs() for task in tasks]
     flaws = [None if task.is_published else judged(task).flaw() for task in tasks]
     programs = [
         [] if flaw else [*filter(None, [task.solution]), *task_stubs[:1]]
         for task, task_stubs, flaw in zip(tasks, stubs, flaws)
     ]
-    results = _run(scheduler, tasks, programs, limits)
+    results = _run(run, tasks, programs, limits)
     # One stub may pass by luck, as when a test expects None. Only then are the others tried.
     others = [task_stubs[1:] * _all_pass(first[-1:]) for task_stubs, first in zip(stubs, results)]
-    later = _run(scheduler, tasks, others, limits)
+    later = _run(run, tasks, others, limits)
     return [
         _refused(task, flaw) if flaw else _assessed(task, first + rest)
         for task, flaw, first, rest in zip(tasks, flaws, results, later)
@@ -61,14 +80,14 @@ def vet(scheduler: Scheduler, tasks: Sequence[Task], limits: Limits) -> list[Vet
 
 
 def _run(
-    scheduler: Scheduler, tasks: Sequence[Task], programs: list[list[str]], limits: Limits
+    run: RunBatches, tasks: Sequence[Task], programs: list[list[str]], limits: Limits
 ) -> list[list[Result]]:
     batches = [
         limits.batch(task, task_programs)
         for task, task_programs in zip(tasks, programs)
         if task_programs
     ]
-    results = iter(scheduler.run(batches, "Checking the tests", lambda result: result))
+    results = iter(run(batches, "Checking the tests", lambda result: result))
     return [next(results) if task_programs else [] for task_programs in programs]
 
 

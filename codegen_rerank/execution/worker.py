@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,6 +11,7 @@ import msgspec
 from ..sandbox.protocol.jobs import Header, InputTests, Job, TableTests, encode
 from ..sandbox.protocol.results import Hello, JobReply
 from ..support.errors import RunError
+from ..support.files import digest_of
 from ..support.locations import bundled
 
 # A fixed hash seed, and the same text handling and memory use on every machine.
@@ -19,7 +21,7 @@ BOOTSTRAP = """
 import importlib, importlib.machinery, json, sys
 if sys.version_info < (3, 9):
     sys.exit("the sandbox needs Python 3.9 or later")
-sources, options = json.loads(sys.stdin.buffer.readline())
+sources, module, function, options = json.loads(sys.stdin.buffer.readline())
 packages = {name.rpartition(".")[0] for name in sources}
 class Sent:
     def find_spec(name, path=None, target=None):
@@ -30,7 +32,7 @@ class Sent:
     def exec_module(module):
         exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
 sys.meta_path.insert(0, Sent)
-importlib.import_module("_sandbox.supervisor.worker").main(**options)
+getattr(importlib.import_module("_sandbox." + module), function)(**options)
 """
 _START_SECONDS = 120.0
 _TABLES_HELD = 3
@@ -69,8 +71,12 @@ class Environment:
 
     kind: str
     python: str
-    libraries: dict[str, str]
+    libraries: dict[str, str]  # or, for another language, the versions of its toolchain's parts
     identity: str = ""
+
+    @property
+    def versions(self) -> str:
+        return ", ".join(f"{name} {version}" for name, version in self.libraries.items())
 
 
 @functools.cache
@@ -84,6 +90,19 @@ def worker_sources() -> dict[str, str]:
     }
 
 
+def preparation(toolchain: str, folder: str, is_image: bool) -> bytes:
+    """What to send `BOOTSTRAP` so that it gets a toolchain ready, and does nothing else."""
+    needed = re.compile(
+        rf"_sandbox(\.protocol(\.harnesses)?|\.toolchains(\.base|\.javascript|\.{toolchain})?)?"
+    )
+    sources = {name: text for name, text in worker_sources().items() if needed.fullmatch(name)}
+    paths = (bundled("sandbox") / "toolchains").glob(f"{toolchain}_*")
+    helpers = {path.name: path.read_text("utf-8") for path in paths}
+    options = {"name": toolchain, "folder": folder, "helpers": helpers, "is_image": is_image}
+    release = {"release": digest_of([sources, helpers])}
+    return encode([sources, "toolchains", "get_ready", options | release])
+
+
 def python_flags(all_libraries: bool) -> list[str]:
     return ["-B", *([] if all_libraries else ["-S"]), "-c", BOOTSTRAP]
 
@@ -92,7 +111,8 @@ class Worker:
     def __init__(self, launcher: Launcher, memory_limit: int) -> None:
         self.launcher, (self._connection, options) = launcher, launcher.connect()
         self._tables: list[str] = []  # the keys of those that the worker holds, the oldest first
-        start = encode([worker_sources(), options | {"memory": memory_limit << 20}])
+        options |= {"memory": memory_limit << 20}
+        start = encode([worker_sources(), "supervisor.worker", "main", options])
         try:
             self._hello = self._ask([start], _START_SECONDS, Hello)
         except BaseException:
@@ -116,6 +136,7 @@ class Worker:
         # The time-out is far past any limit. It is for a frozen worker, not for a busy machine.
         is_for_each_test = isinstance(job.tests, TableTests | InputTests)
         timeout = 300 + 50 * job.tests.seconds * (100 if is_for_each_test else 1)
+        timeout += 1500 * bool(job.tests.toolchain)  # for builds
         reply = self._ask([encode(header), table or b"", encode(job)], timeout, JobReply)
         if reply.fault:
             raise WorkerFailure(reply.fault)
