@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ..languages import language_named
 from ..support.errors import InputError, some, unknown
 from ..support.files import StrPath, digest_of
 from ..support.records import Row
+from ..support.terminal import log
 from ..tasks.grading import Scheme
 from ..tasks.task import Task
 from .downloads import Source
@@ -19,6 +21,7 @@ from .own_rows import Rows, rows_in
 from .own_tasks import distinct_ids, read_row
 from .published import benchmark_names, manifest_of, published_name, published_tasks, sources_of
 from .sets import Columns
+from .stdio import in_language
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,12 @@ class Benchmark:
     own_rows: list[dict[str, Any]] | None = field(default=None, repr=False)  # of a user's file
     about: Row = field(default_factory=dict, repr=False)  # a published one's manifest
     window: tuple[str | None, str | None] = (None, None)  # the dates that its tasks lie between
-    # The ids of the tasks outside those dates.
+    # The ids of the tasks outside those dates, or that its language cannot answer.
     outside: frozenset[str] = field(default=frozenset(), repr=False)
     # Some files lie wholly outside the dates, so their tasks' names are not known.
     has_unread_parts: bool = False
     unread: dict[str, str] = field(default_factory=dict, repr=False)  # rows left out, and why
+    language: str | None = None  # the one that it has been put into
 
     @property
     def scheme(self) -> type[Scheme]:
@@ -45,7 +49,7 @@ class Benchmark:
         """What must be said beside its name for a score to mean anything."""
         is_telling = self.own_rows or self.about.get("names_its_split")
         window = "..".join(day or "" for day in self.window) if any(self.window) else ""
-        return ",".join(filter(None, [is_telling and self.split, window]))
+        return ",".join(filter(None, [is_telling and self.split, window, self.language]))
 
     def between(self, since: str | None, until: str | None) -> Benchmark:
         """Both days are inclusive, and are taken at midnight, as LiveCodeBench takes them."""
@@ -65,6 +69,25 @@ class Benchmark:
             raise InputError(f"{self.name} has no task between those dates")
         outside = self.outside | (self.tasks.keys() - tasks.keys())
         return replace(self, tasks=tasks, window=(since, until), outside=outside)
+
+    def in_language(self, name: str | None) -> Benchmark:
+        """Only a problem that reads standard input can be put into another language."""
+        language = language_named(name) if name else None
+        if not language or all(task.problem.language is language for task in self.tasks.values()):
+            return self
+        tasks = {
+            task_id: in_language(task, language)
+            for task_id, task in self.tasks.items()
+            if task.problem.style.is_script or task.problem.language is language
+        }
+        if not tasks:
+            raise InputError(
+                f"--language is for problems that read standard input, and {self.name} has none. "
+                "For functions in other languages, there are benchmarks such as humaneval-cpp."
+            )
+        if others := self.tasks.keys() - tasks.keys():
+            log.warning("Left out, as they do not read standard input: %d tasks", len(others))
+        return replace(self, tasks=tasks, outside=self.outside | others, language=language.name)
 
     def refuse_known_broken(self, task_ids: Collection[str]) -> None:
         """So that nobody waits for an image, and for every reference, to be told the same."""
@@ -122,10 +145,12 @@ def load_benchmark(
     until: str | None = None,
     columns: Columns | None = None,
     skip_broken: bool = False,
+    language: str | None = None,
 ) -> Benchmark:
     """A benchmark by name, downloaded on first use; or the problems in a file, a folder or rows.
 
     `columns` maps our names to the rows' own. `skip_broken` leaves out rows that cannot be read.
+    `language` is the one to answer in, for problems that read standard input.
     """
     split, columns = split and split.lower(), columns or {}
     if isinstance(name, Benchmark):
@@ -141,7 +166,7 @@ def load_benchmark(
         benchmark = _load_own(path, stem, split, columns, skip_broken)
     else:
         raise unknown("benchmark or file", str(name), benchmark_names())
-    return benchmark.between(since, until)
+    return benchmark.between(since, until).in_language(language)
 
 
 def _load_own(

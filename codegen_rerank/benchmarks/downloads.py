@@ -30,11 +30,15 @@ class Source:
     def path(self) -> Path:
         own_folder = os.environ.get("CODEGEN_RERANK_DATA")
         folder = Path(own_folder).expanduser() if own_folder else cache_folder() / "benchmarks"
-        return folder / self.name
+        path, zipped = folder / self.name, folder / f"{self.name}.gz"
+        return zipped if self.is_of_unzipped and zipped.exists() and not path.exists() else path
 
     def is_intact(self) -> bool:
         try:
-            return remembered_digest(self.path, self.is_of_unzipped) == self.sha256
+            return (
+                remembered_digest(self.path, self.is_of_unzipped and self.path.suffix == ".gz")
+                == self.sha256
+            )
         except OSError, EOFError, zlib.error:
             return False
 
@@ -48,6 +52,7 @@ class Source:
             raise InputError(f"{path.name} {state} in CODEGEN_RERANK_DATA. {advice}")
 
         path.unlink(missing_ok=True)
+        path = path.with_name(self.name)
         log.info("Downloading %s", self.url)
         try:
             (_from_hub if _HUB_FILE.fullmatch(self.url) else _from_web)(self.url, path)

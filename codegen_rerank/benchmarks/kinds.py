@@ -11,9 +11,19 @@ from ..support.records import Record
 from ..tasks.task import Kind, Task
 from ..tasks.text import References
 from .stdio import Stdio
+from .translations import Translation
 
 # A user's row is of the first kind that it fits. A published benchmark's manifest names its kind.
-KINDS: list[type[Kind]] = [Inputs, BigCodeBench, Call, Stdio, PythonSuite, Asserts, References]
+KINDS: list[type[Kind]] = [
+    Translation,
+    Inputs,
+    BigCodeBench,
+    Call,
+    Stdio,
+    PythonSuite,
+    Asserts,
+    References,
+]
 
 
 def kind_named(name: str) -> type[Kind]:
@@ -27,5 +37,7 @@ def read_task(row: Record, task_id: str) -> Task:
         language_of(row),
     )
     if task.problem.language is PYTHON and language is not PYTHON:
-        raise row.error(f"a problem in {language.title} must read standard input")
+        raise row.error(
+            f"a problem in {language.title} must read standard input, or be in MultiPL-E's form"
+        )
     return task

@@ -1,5 +1,6 @@
 """The benchmarks that go by a name. Each is a manifest in `datasets/`."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,8 +15,21 @@ from .own_rows import rows_in
 from .row_index import indexed_rows
 
 
+@functools.cache
+def _manifests() -> dict[str, Row]:
+    """A manifest with `members` is a family, in which each member adds to the shared keys."""
+    manifests: dict[str, Row] = {}
+    for path in bundled("datasets").glob("*.toml"):
+        shared = read_toml(path).values
+        members = shared.pop("members", {path.stem: {}})
+        manifests |= {name: shared | member for name, member in members.items()}
+    for name, manifest in manifests.items():
+        manifest["url"] = manifest["url"].format(name=name, **manifest)
+    return manifests
+
+
 def benchmark_names() -> list[str]:
-    return sorted(path.stem for path in bundled("datasets").glob("*.toml"))
+    return sorted(_manifests())
 
 
 def published_name(spelling: str) -> str | None:
@@ -24,7 +38,7 @@ def published_name(spelling: str) -> str | None:
 
 
 def manifest_of(name: str) -> Row:
-    return read_toml(bundled("datasets") / f"{name}.toml").values
+    return _manifests()[name]
 
 
 def sources_of(manifest: Row, split: str) -> list[Source]:
@@ -67,7 +81,9 @@ def published_tasks(manifest: Row, split: str, sources: list[Source]) -> Iterato
 
 def _task(row: Record, manifest: Row, split: str) -> Task | None:
     if "prefix" not in manifest:
-        return read_task(row, id_of(row))
+        task = read_task(row, id_of(row))
+        is_faulty = task.problem.task_id in manifest.get("faulty_references", ())
+        return replace(task, solution=None) if is_faulty else task
     number, (first, last) = int(id_of(row).rpartition("/")[2]), manifest["splits"][split]
     if not first <= number <= last:
         return None

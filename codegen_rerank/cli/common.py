@@ -82,7 +82,11 @@ columns_option = option(
 def benchmark_options(required: bool) -> Decorator:
     names = (
         "humaneval, mbpp (each also -plus), mbpp-sanitized, bigcodebench (also -hard), "
-        "livecodebench, or a file or folder of your own problems."
+        "livecodebench, MultiPL-E's humaneval-L and mbpp-L (L is cpp, java, js, ts, go, rs or "
+        "sh), humaneval-x-L, or a file or folder of your own problems."
+    )
+    languages = (
+        "For problems that read standard input: python, cpp, java, js, ts, go, rust or bash."
     )
     splits = (
         "MBPP: test, validation, train, prompt or all. BigCodeBench: complete or instruct. "
@@ -93,12 +97,13 @@ def benchmark_options(required: bool) -> Decorator:
         option("--split", metavar="S", help=splits),
         option("--since", metavar="DATE", help="Only contests from this day on."),
         option("--until", metavar="DATE", help="Only contests up to the start of this day."),
+        option("--language", metavar="NAME", help=languages),
         columns_option,
     )
 
 
 def benchmark_from(values: dict[str, Any]) -> api.Benchmark:
-    choices = {key: values[key] for key in ("since", "until", "columns")}
+    choices = {key: values[key] for key in ("since", "until", "columns", "language")}
     return api.load_benchmark(values["benchmark"], values["split"], **choices)
 
 

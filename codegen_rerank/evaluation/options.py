@@ -23,6 +23,7 @@ class Options:
     split: str | None = None
     since: str | None = None  # only tasks whose contest was on or after this date
     until: str | None = None
+    language: str | None = None  # to answer in, for problems that read standard input
     columns: Mapping[str, str] | None = None  # from our names to paths in your own rows
     by: Sequence[str] = ()  # columns to break the score down by
     tasks: Sequence[str | int] = ()  # only these

@@ -58,8 +58,8 @@ def evaluate(
             drafts: list[Evaluated] = []
             if plan.judged and plan.sample_set.is_repaired:
                 drafts, _ = run_stages(plan.before_repair(), running, vetted, workers)
+            protocol = describe_protocol(plan, settings, running)
         environment = running.environment if running else None
-        protocol = describe_protocol(plan, settings, environment)
         summary, tasks = summarise(plan, protocol, environment, done, failures, drafts)
         run = write_run(Path(out), identity, _files(plan, done, summary, tasks), summary)
     if failures:

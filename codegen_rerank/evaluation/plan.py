@@ -178,6 +178,7 @@ def _completed(
         until=options.until,
         columns=options.columns,
         skip_broken=options.skip_broken,
+        language=options.language,
     )
     for reason in benchmark.unread.values():
         if not options.skip_broken:

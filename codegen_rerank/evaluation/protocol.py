@@ -4,9 +4,8 @@ import collections
 from collections.abc import Sequence
 
 from .. import extraction
-from ..execution.sandbox import JUDGE_VERSION
+from ..execution.sandbox import JUDGE_VERSION, Sandbox
 from ..execution.settings import SandboxSettings
-from ..execution.worker import Environment
 from ..runs.records import Summary
 from ..runs.sampled_with import signed
 from ..support.files import digest_of
@@ -16,9 +15,7 @@ from .options import Options
 from .plan import Plan
 
 
-def describe_protocol(
-    plan: Plan, settings: SandboxSettings, environment: Environment | None
-) -> Row:
+def describe_protocol(plan: Plan, settings: SandboxSettings, sandbox: Sandbox | None) -> Row:
     task_ids, options = sorted(plan.sample_set.by_task), plan.setup.options
     protocol: Row = {
         "benchmark": plan.setup.benchmark.checksum[:12],
@@ -27,7 +24,7 @@ def describe_protocol(
     if variant := plan.setup.benchmark.variant:
         protocol["variant"] = variant
     if plan.judged:
-        protocol |= judging_protocol(options, plan.tasks, settings, environment)
+        protocol |= judging_protocol(options, plan.tasks, settings, sandbox)
     return protocol | dict(plan.scheme.protocol)
 
 
@@ -35,7 +32,7 @@ def judging_protocol(
     options: Options,
     tasks: Sequence[Task],
     settings: SandboxSettings,
-    environment: Environment | None,
+    sandbox: Sandbox | None,
 ) -> Row:
     judged = [(task, task.tests) for task in tasks if isinstance(task.tests, Judged)]
     limits = {
@@ -48,9 +45,16 @@ def judging_protocol(
         "judge": JUDGE_VERSION,
         "judges": dict(collections.Counter(sorted(tests.judge for _, tests in judged))),
     }
-    if environment:
-        python = environment.python.rpartition(".")[0]
-        protocol |= {"python": python, "libraries": environment.libraries}
+    if not sandbox:
+        return protocol
+    languages = {task.problem.language.name: task.problem.language for task, _ in judged}
+    for name, language in sorted(languages.items()):
+        environment = sandbox.environment_for(language)
+        if language.toolchain:
+            protocol[name] = environment.versions.replace(", ", ",").replace(" ", "-")
+        else:
+            python = environment.python.rpartition(".")[0]
+            protocol |= {"python": python, "libraries": environment.libraries}
     return protocol
 
 

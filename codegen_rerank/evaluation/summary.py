@@ -70,7 +70,11 @@ def summarise(
         against=against,
         failed_rerankers=failures,
         benchmark=BenchmarkName(
-            benchmark.name, benchmark.split, len(benchmark.tasks), *benchmark.window
+            benchmark.name,
+            benchmark.split,
+            len(benchmark.tasks),
+            *benchmark.window,
+            benchmark.language,
         ),
         name=plan.setup.options.name,
         by_size=by_size,

@@ -34,6 +34,9 @@ def sitting(entry: Entry, nights: Nights) -> Iterator[Sitting]:
     settings = entry.sandbox.with_default_image(benchmark.about.get("image"))
     is_judged = any(isinstance(task.tests, Judged) for task in benchmark.tasks.values())
     with Sandbox(settings) if is_judged else contextlib.nullcontext() as sandbox:
+        for language in {task.problem.language for task in benchmark.tasks.values()}:
+            if sandbox:  # A toolchain that is missing must fail before any purchase.
+                sandbox.environment_for(language)
         yield Sitting(entry, nights, sandbox)
 
 
@@ -41,8 +44,8 @@ class Sitting:
     def __init__(self, entry: Entry, nights: Nights, sandbox: Sandbox | None) -> None:
         self._entry, self._nights = entry, nights
         self._benchmark, self._sandbox = entry.setup.benchmark, sandbox
-        # The benchmark has been cut to these dates already.
-        self._options = replace(entry.options, since=None, until=None)
+        # The benchmark has been cut to these dates, and put in this language, already.
+        self._options = replace(entry.options, since=None, until=None, language=None)
         self.number = nights.tonight()
 
     @property
@@ -111,7 +114,7 @@ class Sitting:
             raise NotComparableError(f"the benchmark has changed. {self._entry.new_baseline}")
         tasks = [task for name, task in self._benchmark.tasks.items() if name in stored.task_rows]
         tonight = judging_protocol(
-            self._entry.setup.options, tasks, self._sandbox.settings, self._sandbox.environment
+            self._entry.setup.options, tasks, self._sandbox.settings, self._sandbox
         )
         is_same = to_json(tonight).items() <= stored.record.protocol.items()
         return stored if is_same else self._again(stored, digest_of(tonight))

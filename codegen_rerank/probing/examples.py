@@ -51,7 +51,7 @@ def judge_examples(
         sources = [programs[place][1] for place in group]
         batches += [Batch(trying, sources, True), Batch(echoing, [""], True)]
     with opened(sandbox) as running:
-        results = running.scheduler.run(batches, "Trying the examples", lambda result: result)
+        results = running.run(batches, "Trying the examples", lambda result: result)
     verdicts = {
         place: _verdict(problem_of(asked), cases, echoed.outputs, result)
         for asked, cases, tried, (echoed,) in zip(places, examples, results[::2], results[1::2])
@@ -87,7 +87,9 @@ def _budget_of(asked: Problem | Task) -> Budget:
 def _verdict(
     problem: Problem, cases: Sequence[Case], expected: Sequence[str | None], result: Result
 ) -> Verdict | None:
-    if result.status == "syntax_error":
+    if result.broken:
+        return None
+    if result.status in ("syntax_error", "compile_error"):
         return Verdict(result.status, result.detail)
     module = result.detail.get("module")
     if all(answer is None for answer in expected) or (module and problem.expects(module)):

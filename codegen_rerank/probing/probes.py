@@ -13,6 +13,7 @@ from ..execution.sandbox import Sandbox
 from ..execution.scheduler import Batch
 from ..samples.evidence import Evidence
 from ..sandbox.protocol.results import Result
+from ..support.errors import RunError
 from ..tasks.problem import Budget, Case, Problem
 
 Outputs = tuple[str | None, ...]
@@ -109,7 +110,7 @@ def run_probes(
         trying = problem.style.probes(problem, calls, budget, "outputs")
         echoing = problem.style.probes(problem, answers, budget, "expected")
         batches += [Batch(trying, programs, True), Batch(echoing, [""] * bool(answers), True)]
-    rows = sandbox.scheduler.run(batches, description, _compact)
+    rows = sandbox.run(batches, description, _compact)
     return list(map(_probe, (cases for _, cases, _ in requests), rows[::2], rows[1::2]))
 
 
@@ -139,6 +140,8 @@ def _probe(cases: Sequence[Case], rows: list[_Row], echoed: list[_Row]) -> Probe
 
 
 def _compact(result: Result) -> _Row:
+    if result.broken:
+        raise RunError(f"a program cannot be tried: {result.broken}")
     outputs = tuple(text and sys.intern(text) for text in result.outputs)
     return _Row(
         outputs if result.status == "passed" else None,

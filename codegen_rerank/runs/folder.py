@@ -216,6 +216,11 @@ def stored_run(samples: object) -> Run | None:
 def benchmark_of(run: Run) -> Benchmark:
     about, rows = run.record.benchmark, run.file(PROBLEMS)
     benchmark = load_benchmark(
-        rows or about.name, about.split, since=about.since, until=about.until, skip_broken=True
+        rows or about.name,
+        about.split,
+        since=about.since,
+        until=about.until,
+        language=about.language,
+        skip_broken=True,
     )
     return replace(benchmark, name=about.name)

@@ -86,6 +86,7 @@ class BenchmarkName(Struct, omit_defaults=True):
     tasks: int
     since: str | None = None
     until: str | None = None
+    language: str | None = None
 
 
 class Sizes(Struct):

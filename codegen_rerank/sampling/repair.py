@@ -28,6 +28,7 @@ _OPENINGS = {
     "wrong_answer": "Your program gives a wrong answer on an example.",
     "timeout": "Your program takes too long on an example.",
     "syntax_error": "Your program does not compile.",
+    "compile_error": "Your program does not compile.",
 }
 
 

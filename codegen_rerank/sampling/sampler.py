@@ -62,6 +62,9 @@ def sample(
         )
     # A sandbox that cannot start must fail before any purchase.
     with opened(sandbox) if settings.repair else contextlib.nullcontext() as running:
+        for language in {task.problem.language for task in job.tasks}:
+            if running:
+                running.environment_for(language)
         return run_job(job, Path(out), running)
 
 

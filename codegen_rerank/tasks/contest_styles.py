@@ -71,8 +71,7 @@ def rules_of(
     return ContestRules(
         problem.entry_point.rpartition(".")[2],
         leniency,
-        problem.language.file_name,
-        problem.language.interpreter,
+        problem.language.toolchain,
     )
 
 

@@ -45,6 +45,8 @@ class Problem:
     shown_test: str = ""  # the one assert that goes with a description
     public_tests: tuple[Case, ...] = ()  # the examples, where they come apart from the prompt
     preamble: str = ""  # code that runs before every answer
+    closing: str = ""  # what the tests put after a continuation, such as its function's last brace
+    stop: tuple[str, ...] = ()  # its benchmark's own strings that end a continuation
     # With no benchmark, the next three are guessed from the prompt and the replies.
     other_entry_points: tuple[str, ...] = ()  # further functions or classes that it asks for
     libraries: tuple[str, ...] = ()  # what its answers commonly import, beyond the default ones
@@ -105,9 +107,8 @@ class Language:
 
     name: str  # in a row's `language` column, and on the fences that a prompt opens
     title: str  # what a prompt calls it, such as "Python"
-    file_name: str  # of a program
     other_labels: tuple[str, ...] = ()  # other labels that a reply may put on its fences
-    interpreter: str = ""  # a Python script that runs the program in that file, in the sandbox
+    toolchain: str = ""  # the file in sandbox/toolchains/ that builds it. Python needs none
     is_code: ClassVar[bool] = True
 
     @property
@@ -217,6 +218,6 @@ def as_written(problem: Problem, text: str, is_solution: bool) -> Extraction:
     start = (
         len(problem.prompt) if continues and is_solution and text.startswith(problem.prompt) else 0
     )
-    program = problem.prompt + text if continues and not is_solution else text
+    program = problem.prompt + text + problem.closing if continues and not is_solution else text
     program = problem.language.with_preamble(problem.preamble, program)
     return Extraction(program, text[start:], ((start, len(text)),))

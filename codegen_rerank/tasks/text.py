@@ -34,7 +34,7 @@ class Text(Style):
         return {"chat": Template(user="{prompt}"), "completion": Template("{prompt}")}
 
 
-TEXT = Text(_Prose("prose", "prose", ""))
+TEXT = Text(_Prose("prose", "prose"))
 
 
 class _Overlap(Scheme):

@@ -41,7 +41,10 @@ def explain(run: StrPath | Run, task: str | int, *, every_program: bool = False)
                     textwrap.indent(f"{k}: {text}", "    ")
                     for k, text in sample.result.detail.items()
                 ]
-                is_cited = sample.result.status == "syntax_error"  # its message has a line's number
+                is_cited = sample.result.status in (
+                    "syntax_error",
+                    "compile_error",
+                )  # its message has a line's number
                 lines.append(
                     _block(sample.program if is_cited else sample.code or sample.text, is_cited)
                 )

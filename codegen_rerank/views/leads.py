@@ -15,6 +15,7 @@ _KINDS = {
     "wrong_answer": "wrong answers",
     "exception": "exceptions",
     "syntax_error": "syntax errors",
+    "compile_error": "compile errors",
     "missing_entry_point": "missing functions",
     "missing_module": "imports of a missing module",
     "timeout": "time-outs",

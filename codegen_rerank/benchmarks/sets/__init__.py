@@ -5,13 +5,16 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ...languages import find_language, language_of
 from ...languages.python import syntax
 from ...languages.python.data_sets import code_in
+from ...replies.blocks import markdown_blocks
 from ...support.errors import some, unknown
 from ...support.records import Record, Row, key_of
 from ...tasks.columns import ID_KEYS, is_private, public_columns
 from ...tasks.task import MAX_TIME_LIMIT
 from ..kinds import KINDS
+from ..translations import Translation
 from .gold import gold_answers
 from .layouts import LAYOUTS, SetLayout
 from .scripts import contest_columns, function_called, with_sections
@@ -99,6 +102,8 @@ def _recognised(row: Row, mapped: Row) -> tuple[Row, SetLayout | None]:
         return _recognised({k: v for k, v in row.items() if k != "reward_model"} | truth, mapped)
     if truth is not None:
         row = row | {"reward_model": {"ground_truth": truth}}
+    if Translation.fits(Record("", row)):
+        return row, None
     test = decoded(row.get("test"), "test")
     if mapped.get("tests") is not None or isinstance(test, list | dict):
         return row | {"tests": mapped.get("tests") or test, "test": None}, _MAPPED
@@ -118,7 +123,9 @@ def _from_ours(row: Row) -> Row:
     """Our own columns stay as they are, but for a prompt that is a chat or has another name, and a
     function that only the tests name."""
     row = dict(row)
-    if {"test", "test_list"} & row.keys() and "complete_prompt" not in row:
+    if Translation.fits(Record("", row)):
+        row["prompt"] = _signature(row.get("prompt"))
+    elif {"test", "test_list"} & row.keys() and "complete_prompt" not in row:
         prompt = first_at(row, ("prompt", "text", *_MAPPED.prompt))
         if not isinstance(row.get("prompt"), str) and not isinstance(row.get("text"), str):
             row["prompt"] = _prompt(prompt, row)
@@ -145,6 +152,8 @@ def _from_set(row: Row, layout: SetLayout, mapped: Row) -> tuple[Row, list[str]]
     statement = with_sections(said_by("user", prompt)[-1], row)
     ours = public_columns(Record("", row)) | {key: row[key] for key in _KEPT if key in row}
     ours = {key: value for key, value in ours.items() if key not in _CONSUMED}
+    if find_language(tests.language):
+        ours["language"] = tests.language
     if tests.sources:
         declared = value_at(row, layout.declarations) if layout.declarations else None
         missing = [line for line in filter(None, declared or ()) if line not in statement]
@@ -154,7 +163,7 @@ def _from_set(row: Row, layout: SetLayout, mapped: Row) -> tuple[Row, list[str]]
     else:
         ours |= contest_columns(row, tests, statement, layout.function)
         ours["grader"] = ours.get("grader") or layout.grader or None
-    gold = gold_answers(row, layout)
+    gold = [] if language_of(Record("", ours)).toolchain else gold_answers(row, layout)
     if layout.is_gold_sure and gold:
         ours["reference_solution"] = ours.get("reference_solution") or gold[0]
     return {"prompt": statement} | ours, gold
@@ -168,6 +177,13 @@ def _prompt(prompt: Any, row: Row) -> str:
             if syntax.definition_of(syntax.try_parse(syntax.closed(code)), entry_point):
                 return str(code)
     return text
+
+
+def _signature(prompt: Any) -> str:
+    """The last thing that the user said; or its last block of code, which an answer continues."""
+    text = said_by("user", prompt)[-1]
+    blocks = markdown_blocks(text) if not text.rstrip().endswith("{") else []
+    return blocks[-1].text if blocks else text
 
 
 def _explained(refusal: Refusal, record: Record) -> Refusal:

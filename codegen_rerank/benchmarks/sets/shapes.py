@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...languages import LANGUAGES
+from ...languages import find_language
 from ...support.errors import InputError, some
 from .values import decoded, is_blank
 
@@ -37,6 +37,7 @@ class RowTests:
 
     inputs: list[Any] = field(default_factory=list)
     outputs: list[Any] = field(default_factory=list)
+    language: str = ""  # if they name one
     packed: str = ""  # in LiveCodeBench's encoding, which only the sandbox unpacks
     sources: list[str] = field(default_factory=list)  # Python code
     functions: set[str] = field(default_factory=set)  # the names that they call
@@ -58,6 +59,7 @@ class RowTests:
 
     def _add_object(self, value: dict[str, Any], where: str) -> None:
         check_language(value.get("language"))
+        self.language = self.language or str(value.get("language") or "")
         self._note_function(value, where)
         paired = next((pair for pair in _PAIRED if pair[0] in value), _PAIRED[-1])
         if value.get("assert_case"):  # any inputs and outputs beside these are placeholders
@@ -118,5 +120,5 @@ def _refuse_unknown(value: dict[str, Any], understood: set[str], where: str) -> 
 
 def check_language(language: Any) -> None:
     name = language.strip().lower() if isinstance(language, str) else ""
-    if name not in LANGUAGES and _OTHER_LANGUAGES.search(name):
+    if not find_language(name) and _OTHER_LANGUAGES.search(name):
         raise Refusal("it is for a language that we lack", f": {language.strip()[:40]}")

@@ -17,4 +17,4 @@ class Python(Language):
     for_review = staticmethod(review_of)
 
 
-PYTHON = Python("python", "Python", "solution.py", ("py", "py3", "python3", "python2", "ipython"))
+PYTHON = Python("python", "Python", ("py", "py3", "python3", "python2", "ipython"))

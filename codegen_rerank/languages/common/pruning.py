@@ -1,0 +1,61 @@
+"""Which of a reply's items are not part of its answer: its `main`, its tests and its examples."""
+
+import re
+
+from ...tasks.problem import Problem
+from .outline import Item
+
+# The tests of MultiPL-E and HumanEval-X declare these themselves.
+_TAKEN = {"main", "Main", "assert", "require"}
+_IS_SHOWING = re.compile(
+    r"console\.|module\.exports|exports\.|export\s*\{|export default \w+;?\s*\Z"
+    r"|(?:echo|printf|read|exit)\b"
+)
+
+
+def unwanted(problem: Problem, items: list[Item], start: int) -> list[Item]:
+    """Only an item that begins at `start` or later can be. Those before it are the prompt's."""
+    name = problem.entry_point
+    needed = _needed_by(name, items)
+    asked = set(re.findall(r"(\w+)\(", problem.prompt)) - _TAKEN
+    sets_it_up = re.compile(rf"{re.escape(name)}(?:\.\w+)?\s*=[^=]")
+    own = [item for item in items if item.node.start_byte >= start and item.kind != "import"]
+    dropped = [
+        item
+        for item in own
+        if name not in item.names
+        if item.names & _TAKEN or (not item.names and _IS_SHOWING.match(item.bare_text))
+    ]
+    # What uses the function, and is no use to it, is a test or an example. So is what uses that.
+    suspects = [
+        item
+        for item in own
+        if not item.names & asked and not sets_it_up.match(item.bare_text)
+        if item.kind == "other" or not item.names & needed
+        if not _is_type(item) or not item.names & needed
+    ]
+    gone = {name}.union(*(item.names for item in dropped)) - {"require"}
+    while users := [item for item in suspects if item not in dropped and item.uses & gone]:
+        dropped += users
+        gone = gone.union(*(item.names for item in users))
+    return dropped + _earlier_drafts(name, items, dropped)
+
+
+def _is_type(item: Item) -> bool:
+    return item.node.type.startswith(("struct", "class", "enum", "impl"))
+
+
+def _needed_by(name: str, items: list[Item]) -> set[str]:
+    needed, fresh = set[str](), {name}
+    uses = [(item.names, item.uses) for item in items]
+    while fresh:
+        needed |= fresh
+        fresh = set().union(*(used for names, used in uses if names & fresh)) - needed
+    return needed
+
+
+def _earlier_drafts(name: str, items: list[Item], dropped: list[Item]) -> list[Item]:
+    """Of functions with one signature, only the last is kept. Overloads have other signatures."""
+    drafts = [item for item in items if name in item.names and item.kind == "function"]
+    last = {"".join(item.bare_text.partition("{")[0].split()): item for item in drafts}
+    return [item for item in drafts if item not in last.values() and item not in dropped]
