@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from ..languages import find_language
 from ..languages.common.language import ParsedLanguage
-from ..languages.common.outline import functions_of, items_of
 from ..languages.common.styles import HumanEvalX, MultiplE
 from ..languages.common.syntax import depths
 from ..sandbox.protocol.harnesses import HUMANEVAL_X, HUMANEVAL_X_HEADERS, MULTIPL_E
@@ -46,10 +45,9 @@ class Translation(Judged):
         written = tests = _text(row, "tests" if "tests" in row else "test")
         is_x = "tests" not in row and "declaration" in row
         problem = (_humaneval_x if is_x else _multipl_e)(row, task_id, language)
-        functions = functions_of(items_of(language.grammar, language.closed(problem.prompt)))
-        if not functions or not language.parses(language.closed(problem.prompt)):
+        problem = replace(problem, entry_point=language.entry_point_of(problem.prompt))
+        if not problem.entry_point:
             raise row.error(f"its prompt must end in the signature of a {language.title} function")
-        problem = replace(problem, entry_point=min(functions[-1].names, default=""))
         reopens = False
         if brace := _FIRST_BRACE.match(tests):
             problem, tests = replace(problem, closing=f"\n{brace[0]}"), tests[brace.end() :]

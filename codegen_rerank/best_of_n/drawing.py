@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ..execution.sandbox import Sandbox
 from ..extraction import extract
-from ..languages.python.guessing import guess_problem
+from ..languages.guessing import guess_problem
 from ..ranking.attempts import Attempts
 from ..samples.sample import Sample, read_sample
 from ..sampling.dispatch import Allowance, answer_all

@@ -13,12 +13,8 @@ from ..benchmarks.own_rows import Rows
 from ..execution.sandbox import Sandbox
 from ..execution.settings import SandboxSettings
 from ..extraction import extraction_named
-from ..languages.python.guessing import (
-    UNKNOWN_SIGNATURE,
-    guess_problem,
-    program_to_show,
-    under_one_name,
-)
+from ..languages.guessing import guess_problem, program_to_show, under_one_name
+from ..languages.python.guessing import UNKNOWN_SIGNATURE
 from ..probing.generated import generated_tests
 from ..ranking.attempts import Attempts
 from ..ranking.ranker import Ranker

@@ -1,18 +1,21 @@
 """`doctor`: tries each thing that a run depends on."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..benchmarks.published import benchmark_names, manifest_of, sources_of
 from ..execution.sandbox import Sandbox
 from ..execution.settings import SandboxSettings
+from ..languages import LANGUAGES, language_named
 from ..languages.python.kinds.asserts import Asserts
 from ..languages.python.styles import PROGRAM
+from ..sandbox.protocol.harnesses import LIBRARIES, PROGRAMS
 from ..support.errors import Error, import_extra
 from ..support.locations import cache_folder
-from ..tasks.problem import Problem
+from ..tasks.problem import Language, Problem
 from ..tasks.task import Task
 
 _EXTRAS = {
@@ -43,12 +46,45 @@ class Finding:
     detail: str
 
 
-def check_machine(settings: SandboxSettings) -> list[Finding]:
+def check_machine(settings: SandboxSettings, languages: Sequence[str] = ()) -> list[Finding]:
+    """A toolchain takes a while to set up, so only those of `languages` are tried."""
+    wanted = [language for language in map(language_named, languages) if language.toolchain]
     needs_docker = settings.image or settings.docker_runtime
     kinds = ["docker"] if needs_docker else ["docker", "local"]
     kinds = kinds if settings.kind == "auto" else [settings.kind]
-    sandboxes = [_sandbox(replace(settings, kind=kind, cache=False)) for kind in kinds]
-    return [*sandboxes, _cache(), *_benchmarks(), *_extras()]
+    each = [replace(settings, kind=kind, cache=False) for kind in kinds]
+    sandboxes = list(map(_sandbox, each))
+    working = [chosen for chosen, finding in zip(each, sandboxes) if finding.works]
+    toolchains = [_toolchain(chosen, language) for chosen in working for language in wanted]
+    return [
+        *sandboxes,
+        *(toolchains or _toolchains_at_hand()),
+        _cache(),
+        *_benchmarks(),
+        *_extras(),
+    ]
+
+
+def _toolchain(settings: SandboxSettings, language: Language) -> Finding:
+    subject = f"{language.title}, {settings.kind}"
+    try:
+        with Sandbox(settings) as sandbox:
+            environment = sandbox.environment_for(language)
+    except Error as error:
+        return Finding(subject, False, str(error))
+    lacks = "".join(
+        f" It lacks {library.name}, which some tasks of {library.harness} need. {library.advice}"
+        for library in LIBRARIES.get(language.toolchain, ())
+        if library.name not in environment.libraries
+    )
+    return Finding(subject, True, f"{environment.versions}.{lacks}")
+
+
+def _toolchains_at_hand() -> Iterator[Finding]:
+    for name, program in PROGRAMS.items():
+        place = shutil.which(program)
+        found = place or f"{program} is not on PATH, so only the Docker sandbox can judge it"
+        yield Finding(LANGUAGES[name].title, bool(place), f"{found}. `--language {name}` tries it.")
 
 
 def _sandbox(settings: SandboxSettings) -> Finding:

@@ -131,12 +131,13 @@ def rerankers(plugins: list[Path]) -> None:
 
 @click.command()
 @common.sandbox_options
-def doctor(**values: Any) -> None:
+@listed("--language", "languages", help="Set up and try these languages' toolchains.")
+def doctor(languages: list[str] | None, **values: Any) -> None:
     """Say what works on this machine, and how to fix the rest."""
     from ..support.terminal import printable
     from .checkup import check_machine
 
-    findings = check_machine(settings_from(api.SandboxSettings, values))
+    findings = check_machine(settings_from(api.SandboxSettings, values), languages or ())
     for finding in findings:
         print(printable(f"{'ok' if finding.works else 'no':4}{finding.subject}: {finding.detail}"))
     if not any(finding.works for finding in findings if finding.subject.endswith("sandbox")):

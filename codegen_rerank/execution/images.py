@@ -9,6 +9,7 @@ from typing import NamedTuple
 import docker
 import docker.errors
 
+from ..sandbox.protocol.harnesses import PROGRAMS
 from ..support.errors import RunError
 from ..support.files import digest_of
 from ..support.locations import bundled
@@ -26,7 +27,6 @@ class _Contents(NamedTuple):
     """The arguments of sandbox/toolchain.Dockerfile. A release of Debian pins its packages."""
 
     base_image: str
-    program: str  # A base that has it is taken to have the whole toolchain.
     packages: str = ""
     setup: str = ""
 
@@ -38,18 +38,17 @@ _FETCH_RAND = (
     "echo 'rand = \"=0.4.6\"' >>Cargo.toml && (CARGO_NET_RETRY=0 cargo fetch || true)"
 )
 _TOOLCHAINS = {
-    "cpp": _Contents(_DEBIAN, "g++", "g++ binutils-gold libboost-dev libssl-dev"),
-    "java": _Contents(_DEBIAN, "javac", "openjdk-21-jdk-headless libjavatuples-java"),
-    "javascript": _Contents(_NODE, "node", setup="npm install --global js-md5@0.11.0"),
-    "typescript": _Contents(_NODE, "tsc", setup="npm install --global typescript@5.9.3"),
-    "go": _Contents(_DEBIAN, "go", "golang-go golang-github-stretchr-testify-dev"),
+    "cpp": _Contents(_DEBIAN, "g++ binutils-gold libboost-dev libssl-dev"),
+    "java": _Contents(_DEBIAN, "openjdk-21-jdk-headless libjavatuples-java"),
+    "javascript": _Contents(_NODE, setup="npm install --global js-md5@0.11.0"),
+    "typescript": _Contents(_NODE, setup="npm install --global typescript@5.9.3"),
+    "go": _Contents(_DEBIAN, "golang-go golang-github-stretchr-testify-dev"),
     "rust": _Contents(
         _DEBIAN,
-        "rustc",
         "rustc cargo ca-certificates librust-regex-dev librust-md5-dev",
         _FETCH_RAND,
     ),
-    "bash": _Contents(_DEBIAN, "bc", "bc mawk bsdextrautils"),
+    "bash": _Contents(_DEBIAN, "bc mawk bsdextrautils"),
 }
 
 
@@ -78,13 +77,14 @@ def toolchain_image(client: docker.DockerClient, toolchain: str, users_image: st
     variable, contents = f"{_BASE}_{toolchain.upper()}", _TOOLCHAINS[toolchain]
     base = users_image or os.environ.get(variable) or contents.base_image
     arguments = {k.upper(): v for k, v in contents._replace(base_image=base)._asdict().items()}
+    arguments["PROGRAM"] = PROGRAMS[toolchain]
     files = {
         "bootstrap.py": BOOTSTRAP,
         "start.json": preparation(toolchain, TOOLCHAIN_FOLDER, is_image=True).decode(),
     }
     advice = (
         f"Without a registry, set {variable} to an image that has python3 and "
-        f"{contents.program}, or use --sandbox local."
+        f"{PROGRAMS[toolchain]}, or use --sandbox local."
     )
     return _built(client, f"{toolchain}-", "toolchain.Dockerfile", arguments, files, advice)
 

@@ -21,7 +21,6 @@ _SUPPLIED = {
 _FOR_TESTS = {"testing": "Short", "github.com/stretchr/testify/assert": "New", "reflect": "TypeOf"}
 _IMPORTED = re.compile(r'(?:(?!import\b)\b(\w+|\.)[ \t]+)?"([^"\n]+)"')
 _TEST = re.compile(r"^func (Test\w*)\(\w+ \*testing\.T\)", re.MULTILINE)
-GIVEN_TO_TESTS = 'package main\n\nimport "testing"\nimport "fmt"\n'
 
 
 class Go(ParsedLanguage):
@@ -29,6 +28,7 @@ class Go(ParsedLanguage):
     reads_input = r"os\.Stdin|fmt\.Scan"
     stop = ("\nfunc main", "\nfunc Test")
     idle_body = "panic(0)"
+    bare_preamble = 'package main\n\nimport "fmt"\n'
     seconds = 30.0
     greeting = 'package main\nimport "fmt"\nfunc main() { fmt.Print(1) }'
 

@@ -11,7 +11,7 @@ from ..execution.sandbox import Sandbox, opened
 from ..execution.settings import SandboxSettings, usable_cores
 from ..extraction import extract_each
 from ..probing.cases import ProbeCases, cases_for
-from ..probing.probes import BUDGETS, run_probes
+from ..probing.probes import BUDGETS, Probe, run_probes
 from ..rerankers.pool import Pool
 from ..rerankers.registry import Reranker, RerankerError
 from ..samples.evidence import Evidence
@@ -53,11 +53,10 @@ class Ranker:
         """The same attempts, with their probes. A sandbox is started only if one is needed."""
         if not self._probe_kinds:
             return tasks
-        probes = {}
+        probes: dict[Evidence, list[Probe]] = {}
         with opened(sandbox) as running:
             for kind in self._probe_kinds:
-                requests = [(t.problem, t.cases[kind].cases, t.programs) for t in tasks]
-                probes[kind] = run_probes(running, requests, BUDGETS[kind], f"Probing {kind.value}")
+                probes[kind] = _probes_of(kind, tasks, running, next(iter(probes.values()), None))
         return [
             replace(task, probes={k: task.cases[k].apart(probes[k][number]) for k in probes})
             for number, task in enumerate(tasks)
@@ -114,3 +113,21 @@ class Ranker:
             return []
         codes = sorted({(t.problem.task_id, e.code) for t in tasks for e in t.extractions})
         return random.Random(0).sample(codes, min(len(codes), _BACKGROUND))
+
+
+def _probes_of(
+    kind: Evidence, tasks: list[Attempts], sandbox: Sandbox, earlier: list[Probe] | None
+) -> list[Probe]:
+    """A probe with no cases shows only which programs build, so an earlier one will do for it."""
+    reused = {
+        number: replace(probe.columns([]), seconds=0.0)
+        for number, (task, probe) in enumerate(zip(tasks, earlier or ()))
+        if task.problem.language.toolchain and not task.cases[kind].cases
+    }
+    requests = [
+        (task.problem, task.cases[kind].cases, task.programs)
+        for number, task in enumerate(tasks)
+        if number not in reused
+    ]
+    fresh = iter(run_probes(sandbox, requests, BUDGETS[kind], f"Probing {kind.value}"))
+    return [reused.get(number) or next(fresh) for number in range(len(tasks))]

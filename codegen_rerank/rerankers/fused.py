@@ -23,6 +23,7 @@ from .vectors import Vectors, ngram_vectors, output_vectors, tree_vectors
 from .weights import LATER_PICKS, RANKING
 
 _EXAMPLES = {Evidence.EXAMPLE_INPUTS, Evidence.EXAMPLE_OUTPUTS}
+_BUILDS = 20.0  # It is not fitted. A program that does not build cannot pass, so it goes last.
 _LEAST_TRUST = 0.05  # A reply that fails an example has less than this share of a passing one's.
 
 
@@ -53,7 +54,8 @@ def fused_tests(pool: Pool) -> Signals:
 
 
 def _confidence(pool: Pool) -> Scores | None:
-    if not is_checked(pool).any():
+    """It has been calibrated only on Python."""
+    if pool.problem.language.toolchain or not is_checked(pool).any():
         return None
     return chances(signs_of(pool, signals_of("fused", pool)))
 
@@ -93,7 +95,9 @@ def _from_tests(pool: Pool) -> Signals:
 def _from_probes(pool: Pool) -> Signals:
     passes, probe = example_passes(pool), pool.new_inputs
     passes_all = passes.all(axis=1)
-    trust = _trust(pool) * np.exp(3 * passes_all + 2 * _share(passes))
+    # In Python, a program that does not load is told from its text, and by the examples.
+    builds = np.array(probe.loaded) | (not pool.problem.language.toolchain)
+    trust = _trust(pool) * np.exp(3 * passes_all + 2 * _share(passes)) * (0.1 + 0.9 * builds)
     signals = _reading(pool, trust) | {
         "all examples": np.asarray(passes_all, float),
         "most examples": _share(passes),
@@ -101,6 +105,8 @@ def _from_probes(pool: Pool) -> Signals:
         "varies": _varies(probe),
         "variety": np.array([len(set(row)) for row in probe.outputs]) / max(len(probe.cases), 1),
     }
+    if pool.problem.language.toolchain:
+        signals |= {"builds": 1.0 * builds, "sound": signals["sound"] * builds}
     if probe.extras:
         signals["edge cases"] = _agreement(probe.extras.edges.ids, trust)
         signals["replies' examples"] = _claims_met(probe.extras, trust)
@@ -116,7 +122,8 @@ def signals_of(name: str, pool: Pool) -> Signals:
 
 def _weighted(name: str, pool: Pool) -> Signals:
     signals = signals_of(name, pool)
-    return {key: weight * signals[key] for key, weight in RANKING[name].items() if key in signals}
+    weights = RANKING[name] | {"builds": _BUILDS}
+    return {key: weight * signals[key] for key, weight in weights.items() if key in signals}
 
 
 def _reading(pool: Pool, trust: Scores) -> Signals:

@@ -71,6 +71,7 @@ def read_sample(row: Record, default_id: str | None = None) -> Sample:
     # A blank `solution` is a column that was never filled in, so a completion beside it counts.
     is_blank = not str(row.values.get("solution") or "").strip() and "completion" in row
     key = "solution" if "solution" in row and not is_blank else "completion"
+    key = "generation" if key not in row.values and "generation" in row else key  # HumanEval-X's
     if key not in row.values:
         raise row.error("no 'completion' or 'solution'")
     text = row.get(key, str)

@@ -9,6 +9,7 @@ from typing import ClassVar
 from ..replies.blocks import markdown_blocks
 from ..sandbox.protocol.jobs import ContestRules, TableProbes, Tests
 from .leniency import leniency_of
+from .markdown import without_markup
 from .problem import Budget, Case, Problem, Style, Wanted
 from .template import Template
 
@@ -97,3 +98,13 @@ def shown_examples(statement: str) -> tuple[Case, ...]:
     start = _EXAMPLES_START.search(statement)
     pairs = _EXAMPLE.findall(statement, start.start()) if start else []
     return tuple(Case(given, output) for given, output in pairs)
+
+
+def script_examples(prompt: str) -> tuple[Case, ...]:
+    """With no heading above them, an `Input:` and an `Output:` count unless they hold prose."""
+    text = re.sub(r"(?m)^#+ +", "", without_markup(prompt.replace("\r\n", "\n")))
+    unheaded = shown_examples(f"Example\n{text}") if "Input:" in text else ()
+    is_prose = re.compile(r"(?:[A-Za-z]+ ){4}|^[A-Z][a-z]+ [a-z]").search
+    return shown_examples(text) or tuple(
+        c for c in unheaded if not is_prose(f"{c.call}") and not is_prose(f"{c.expected}")
+    )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ..languages.python.styles import FUNCTION
+from ..languages import STYLES
 from ..runs.comparison import Comparison
 from ..runs.folder import Run
 from ..runs.records import ORACLE, RANDOM, StoredSample
@@ -12,7 +12,8 @@ from ..support.records import Row
 from ..support.terminal import printable
 from .differences import run_label
 from .task_details import (
-    FirstPick,
+
+_STARTS_PROGRAM = {name for name, style in STYLES.items() if style.continues_prompt}    FirstPick,
     Group,
     flags_of,
     groups,
@@ -96,7 +97,7 @@ def task_details(run: Run, comparison: Comparison | None) -> Iterator[Row]:
             sides.append({"title": printable(f"{name}{row.n} samples{passing}"), "groups": found})
         yield {
             "prompt": prompt,
-            "isCode": task.style == FUNCTION.name and "```" not in task.prompt,
+            "isCode": task.style in _STARTS_PROGRAM and "```" not in task.prompt,
             "picks": [
                 [printable(pick.reranker), *pick[1:3], printable(pick.why)] for pick in chosen
             ],

@@ -46,7 +46,10 @@ def warn_if_test_set(run: Run) -> None:
         )
 
 
-_PUBLISHED_ID = re.compile(r"(?:HumanEval|Mbpp|BigCodeBench)/\d+|a[brg]c\d+_\w", re.IGNORECASE)
+_PUBLISHED_ID = re.compile(
+    r"(?:HumanEval|Mbpp|BigCodeBench|CPP|Java|JavaScript|Go|Rust)[/_]\d+(?:_\w+)?|a[brg]c\d+_\w",
+    re.IGNORECASE,
+)
 
 
 def _conversations(run: Run) -> Iterator[tuple[Row, list[Row], list[list[Row]], list[list[Row]]]]:
@@ -63,7 +66,8 @@ def _conversations(run: Run) -> Iterator[tuple[Row, list[Row], list[list[Row]], 
                 is_passed and sample.is_cut_off
             )
             if not is_doubtful and sample.text.strip():
-                replies[is_passed].setdefault(" ".join(_whole(sample).split()), _whole(sample))
+                whole = _whole(sample, task.language)
+                replies[is_passed].setdefault(" ".join(whole.split()), whole)
         passing, failing = (
             [[{"role": "assistant", "content": text}] for text in texts.values()]
             for texts in replies.values()
@@ -72,10 +76,10 @@ def _conversations(run: Run) -> Iterator[tuple[Row, list[Row], list[list[Row]], 
         yield columns, _prompt(run, task), passing, failing
 
 
-def _whole(sample: StoredSample) -> str:
+def _whole(sample: StoredSample, language: str) -> str:
     """A continuation of the prompt is no answer in a chat, so its whole program stands in."""
     is_continuation = sample.text[:1].isspace() and "```" not in sample.text
-    fenced = f"```python\n{sample.program.strip()}\n```"
+    fenced = f"```{language}\n{sample.program.strip()}\n```"
     if sample.is_repaired:  # Its prose and reasoning are about a draft that the export leaves out.
         return fenced
     text = fenced if is_continuation else sample.text

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ..confinement import scratch
 from ..protocol.commands import Command, Outcome
 from ..protocol.control import USUAL_STACK
-from ..protocol.harnesses import CONTEST
+from ..protocol.harnesses import CONTEST, LIBRARIES
 from ..toolchains.base import CONTEST_STACK, MESSAGES, Step, Toolchain
 from .process import Failed, LacksLibrary
 from .servers import Fault
@@ -132,7 +132,7 @@ class Workshop:
         return outcome
 
     def _require_libraries(self, source: str, harness: str) -> None:
-        for library in self.toolchain.libraries:
+        for library in LIBRARIES.get(self.toolchain.name, ()):
             is_absent = library.name not in self.toolchain.versions
             if is_absent and library.harness == harness and re.search(library.use, source):
                 raise LacksLibrary(f"the toolchain lacks {library.name}. {library.advice}")

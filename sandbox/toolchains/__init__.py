@@ -24,7 +24,7 @@ def get_ready(
     the record is in `folder` itself.
     """
     os.umask(0o022)
-    toolchain = _class_of(name)()
+    toolchain = _class_of(name)(name)
     try:
         toolchain.find()
         found = json.dumps([release, vars(toolchain), toolchain.stamps()], sort_keys=True)
@@ -34,7 +34,7 @@ def get_ready(
         with open(f"{toolchain.home}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not os.path.exists(toolchain.path(_RECORD)):
-                _prepare(name, toolchain, helpers)
+                _prepare(toolchain, helpers)
     except (Unusable, OSError) as error:
         sys.exit(str(error))
     if is_image and toolchain.resident:
@@ -44,7 +44,7 @@ def get_ready(
     print(toolchain.path(_RECORD))
 
 
-def _prepare(name: str, toolchain: Toolchain, helpers: dict[str, str]) -> None:
+def _prepare(toolchain: Toolchain, helpers: dict[str, str]) -> None:
     shutil.rmtree(toolchain.home, ignore_errors=True)  # An earlier try may have been killed.
     os.mkdir(toolchain.home)
     os.chdir(toolchain.home)
@@ -52,14 +52,14 @@ def _prepare(name: str, toolchain: Toolchain, helpers: dict[str, str]) -> None:
         toolchain.write(file_name, text)
     toolchain.prepare()
     toolchain.readable.append(toolchain.home)
-    toolchain.write("unfinished.json", json.dumps([name, vars(toolchain)]))
+    toolchain.write("unfinished.json", json.dumps(vars(toolchain)))
     os.rename("unfinished.json", _RECORD)
 
 
 def load(path: str) -> Toolchain:
     with open(path, encoding="utf-8") as file:
-        name, fields = json.load(file)
-    return _class_of(name)(**fields)
+        fields = json.load(file)
+    return _class_of(fields["name"])(**fields)
 
 
 def _class_of(name: str) -> type[Toolchain]:

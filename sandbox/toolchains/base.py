@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -19,15 +19,6 @@ _SOFTWARE = ("bin", "include", "lib", "lib64", "libexec", "*-linux-gnu")
 
 class Unusable(Exception):
     """A toolchain is not there, or does not work."""
-
-
-class Library(NamedTuple):
-    """One that a harness supplies. A program that fails without it gets no verdict."""
-
-    name: str
-    harness: str
-    use: str  # a pattern that the source of a program that needs it matches
-    advice: str
 
 
 class Step(NamedTuple):
@@ -44,6 +35,7 @@ class Recipe(NamedTuple):
 class Toolchain:
     """`find` and `prepare` run outside the sandbox, once, and fill in the fields."""
 
+    name: str
     home: str = ""  # the folder of what `prepare` made, which no program can write in
     places: dict[str, str] = field(default_factory=dict)  # the paths of programs and libraries
     versions: dict[str, str] = field(default_factory=dict)
@@ -52,7 +44,6 @@ class Toolchain:
     search_path: str = "/usr/bin:/bin"
 
     products: ClassVar[str] = "program"  # a pattern for the files that a build leaves to be run
-    libraries: ClassVar[Sequence[Library]] = ()
     signs: ClassVar[Mapping[str, str]] = {}  # for a status, a pattern in a failed run's last words
     noise: ClassVar[str] = r"(?!)"  # a pattern for those lines of them that tell nothing
     build_environment: ClassVar[Mapping[str, str]] = {}

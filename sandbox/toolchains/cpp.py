@@ -6,7 +6,7 @@ import os
 import re
 
 from ..protocol.harnesses import CONTEST, HUMANEVAL_X, HUMANEVAL_X_HEADERS, MULTIPL_E
-from .base import Library, Recipe, Step, Toolchain, on_path, output_of, works
+from .base import Recipe, Step, Toolchain, on_path, output_of, works
 
 _FLAGS = {
     MULTIPL_E: ["-std=c++17"],
@@ -18,10 +18,6 @@ _OPENING = re.compile(r"\s+|//.*|/\*(?s:.*?)\*/|#\s*include\s*<(?P<header>[\w./+
 
 
 class Cpp(Toolchain):
-    libraries = (
-        Library("boost", HUMANEVAL_X, r"#\s*include\s*<boost/", "Install libboost-dev."),
-        Library("openssl", HUMANEVAL_X, r"#\s*include\s*<openssl/", "Install libssl-dev."),
-    )
     signs = {
         "wrong_answer": r"Assertion .* failed",
         "out_of_memory": r"std::bad_alloc",

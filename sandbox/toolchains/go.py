@@ -7,23 +7,14 @@ import os
 import re
 import shutil
 
-from ..protocol.harnesses import CONTEST, HUMANEVAL_X
-from .base import Library, Recipe, Step, Toolchain, Unusable, on_path, output_of, version_in
+from ..protocol.harnesses import CONTEST, TESTIFY
+from .base import Recipe, Step, Toolchain, Unusable, on_path, output_of, version_in
 
-_TESTIFY = "github.com/stretchr/testify/assert"
 _START = 'package main\n\nimport program "tested"\n\nfunc main() { program.RunTests_() }\n'
 _TRIAL = 'package trial\n\nimport "testing"\n\nfunc TestNothing(t *testing.T) {}\n'
 
 
 class Go(Toolchain):
-    libraries = (
-        Library(
-            "testify",
-            HUMANEVAL_X,
-            re.escape(_TESTIFY),
-            "Install golang-github-stretchr-testify-dev, or put its source in GOPATH.",
-        ),
-    )
     signs = {
         "out_of_memory": r"runtime: out of memory",
         "exception": r"^panic: |^fatal error: ",
@@ -41,7 +32,7 @@ class Go(Toolchain):
         for name in ("compile", "vet", "link"):
             self.use(name, f"{tools}/{name}")
         for folder in (*sources.split(":"), "/usr/share/gocode"):
-            if os.path.isdir(f"{folder}/src/{_TESTIFY}"):
+            if os.path.isdir(f"{folder}/src/{TESTIFY}"):
                 self.places["testify"], self.versions["testify"] = folder, "1"
 
     def prepare(self) -> None:
@@ -51,7 +42,7 @@ class Go(Toolchain):
             "GOPATH": self.places.get("testify", self.path("none")),
         }
         variables |= {"GO111MODULE": "off", "CGO_ENABLED": "0", "GOFLAGS": ""}
-        go, wanted = self.places["go"], ["std", *[_TESTIFY] * ("testify" in self.places)]
+        go, wanted = self.places["go"], ["std", *[TESTIFY] * ("testify" in self.places)]
         listing = "{{if .Export}}={{.ImportPath}} {{.Export}}{{end}}"
         listed = output_of(go, "list", "-deps", "-export", "-f", listing, *wanted, **variables)
         archives = {}

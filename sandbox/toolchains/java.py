@@ -8,7 +8,7 @@ import re
 import shutil
 
 from ..protocol.harnesses import CONTEST, MULTIPL_E
-from .base import MESSAGES, Library, Recipe, Step, Toolchain, Unusable, on_path, output_of
+from .base import MESSAGES, Recipe, Step, Toolchain, Unusable, on_path, output_of
 
 _JARS = ("/usr/share/java/javatuples*.jar", "~/.m2/repository/org/javatuples/*/*/javatuples*.jar")
 _QUIET = ["-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:ActiveProcessorCount=1", "-Xlog:disable"]
@@ -17,14 +17,6 @@ _QUICK_START = "-XX:TieredStopAtLevel=1"
 
 class Java(Toolchain):
     products = "**/*.class"  # `start.class` is no class. It names the one that has `main`.
-    libraries = (
-        Library(
-            "javatuples",
-            MULTIPL_E,
-            r"import\s+org\.javatuples",
-            "Install libjavatuples-java, or put javatuples-1.2.jar on CLASSPATH.",
-        ),
-    )
     signs = {"wrong_answer": r"java\.lang\.AssertionError", "out_of_memory": r"OutOfMemoryError"}
     noise = r"\s+at (?:java\.base|Ending_)"
     resident = "java"

@@ -6,8 +6,8 @@ import json
 import os
 import shutil
 
-from ..protocol.harnesses import CONTEST, HUMANEVAL_X, MULTIPL_E
-from .base import CONTEST_STACK, Library, Recipe, Toolchain, on_path, output_of
+from ..protocol.harnesses import CONTEST, MULTIPL_E
+from .base import CONTEST_STACK, Recipe, Toolchain, on_path, output_of
 
 # So that no program can replace the tests' asserts. It shares the program's first line.
 GUARD = 'Object.freeze(require("node:assert")); '
@@ -15,7 +15,6 @@ GUARD = 'Object.freeze(require("node:assert")); '
 
 class JavaScript(Toolchain):
     products = "program.js"
-    libraries = (Library("js-md5", HUMANEVAL_X, r"js-md5", "Run: npm install -g js-md5"),)
     signs = {
         "compile_error": r"^SyntaxError: .*\n +at (?:wrapSafe|compileSourceTextModule)",
         "wrong_answer": r"AssertionError",

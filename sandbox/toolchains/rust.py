@@ -6,11 +6,9 @@ import glob
 import os
 import re
 
-from ..protocol.harnesses import CONTEST, HUMANEVAL_X, MULTIPL_E
-from .base import Library, Recipe, Step, Toolchain, on_path, output_of, version_in
+from ..protocol.harnesses import CONTEST, CRATES, HUMANEVAL_X, MULTIPL_E
+from .base import Recipe, Step, Toolchain, Unusable, on_path, output_of, version_in
 
-_CRATES = {"rand": "0.4", "regex": "1", "md5": "0.7"}
-_USES = {"rand": r"\brand::(?!Rng;)", "regex": r"\bRegex::|\bregex::(?!Regex;)", "md5": r"\bmd5::"}
 # Its other features only add speed, and Debian may not install what they need.
 _FEATURES = {"regex": ', default-features = false, features = ["std", "unicode"]'}
 _DEBIANS = "/usr/share/cargo/registry"
@@ -29,15 +27,6 @@ _FLAGS = {
 
 
 class Rust(Toolchain):
-    libraries = tuple(
-        Library(
-            name,
-            HUMANEVAL_X,
-            _USES[name],
-            f'Run `cargo fetch` in a project that needs {name} = "{version}".',
-        )
-        for name, version in _CRATES.items()
-    )
     signs = {"wrong_answer": r"assertion.* failed", "out_of_memory": r"memory allocation of"}
     noise = r"\s*$|note: run with"
 
@@ -51,7 +40,7 @@ class Rust(Toolchain):
         for program in ("/usr/bin/ld", self.places["linker"], self.places["rustc"]):
             self.allow_beside(program)
         fetched = os.environ.get("CARGO_HOME", os.path.expanduser("~/.cargo")) + "/registry/cache/*"
-        for name, version in _CRATES.items():
+        for name, version in CRATES.items():
             for folder in (_DEBIANS, fetched):
                 for path in sorted(glob.glob(f"{folder}/{name}-{version}.*")):
                     self.places[name] = path
@@ -59,7 +48,7 @@ class Rust(Toolchain):
 
     def prepare(self) -> None:
         """A crate that cannot be built counts as missing, which matters only to its users."""
-        for name in sorted(_CRATES.keys() & self.versions.keys()):
+        for name in sorted(CRATES.keys() & self.versions.keys()):
             try:
                 library = self.path(self._built(name))
             except Unusable:
@@ -91,7 +80,7 @@ class Rust(Toolchain):
         options = [*_FLAGS[harness], "-Awarnings", "-Cprefer-dynamic", "-Ccodegen-units=1"]
         if harness == HUMANEVAL_X:
             options += self.options
-            for name in _CRATES.keys() - self.versions.keys():  # Every prompt imports all three.
+            for name in CRATES.keys() - self.versions.keys():  # Every prompt imports all three.
                 source = re.sub(rf"(?m)^use {name}(?:::Rng|::Regex)?;", "", source)
         rustc = [self.places["rustc"], f"-Clinker={self.places['linker']}", *options]
         return [Recipe({"program.rs": source}, [Step([*rustc, "program.rs"])])]

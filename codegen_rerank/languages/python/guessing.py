@@ -3,13 +3,10 @@
 import ast
 import collections
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from ...replies.blocks import markdown_blocks
-from ...support.files import digest_of
-from ...tasks.contest_styles import Script, shown_examples
-from ...tasks.markdown import without_markup
+from ...tasks.contest_styles import Script, script_examples
 from ...tasks.problem import AnswersBy, Case, Problem
 from ...tasks.text import TEXT
 from . import syntax
@@ -36,10 +33,7 @@ _ASKS_FOR_NAME = re.compile(
 _IN_PLACE = re.compile(r"(?<!not )\bin[- ]place\b", re.IGNORECASE)
 
 
-def guess_problem(task_id: str, prompt: str, replies: Sequence[str]) -> Problem:
-    """With no replies, it goes by the prompt alone, and takes it that code is wanted."""
-    # Sorted, so that the order of the replies cannot change the guess.
-    texts = sorted(replies, key=digest_of)[:_MOST_READ]
+def guess_problem(task_id: str, prompt: str, texts: list[str]) -> Problem:
     problem = _form_of(task_id, prompt, texts)
     if not texts or not problem.language.is_code:
         return problem
@@ -64,7 +58,7 @@ def _form_of(task_id: str, prompt: str, texts: list[str]) -> Problem:
     if tree and (entry_point := syntax.last_entry_point(tree)):
         return Problem(task_id, prompt, FUNCTION, entry_point)
     unnamed = Problem(task_id, prompt, PROGRAM)
-    script = Problem(task_id, prompt, Script(PYTHON), public_tests=_script_examples(prompt))
+    script = Problem(task_id, prompt, Script(PYTHON), public_tests=script_examples(prompt))
     if not texts:
         return script if script.public_tests else unnamed
     least = _LEAST_SHARE * len(texts)
@@ -88,16 +82,6 @@ def _form_of(task_id: str, prompt: str, texts: list[str]) -> Problem:
         return replace(unnamed, entry_point=entry_point)
     fenced = (any(b.label in PYTHON.labels for b in markdown_blocks(text)) for text in texts)
     return script if sum(fenced) >= least else Problem(task_id, prompt, TEXT)
-
-
-def _script_examples(prompt: str) -> tuple[Case, ...]:
-    """With no heading above them, an `Input:` and an `Output:` count unless they hold prose."""
-    text = re.sub(r"(?m)^#+ +", "", without_markup(prompt.replace("\r\n", "\n")))
-    unheaded = shown_examples(f"Example\n{text}") if "Input:" in text else ()
-    is_prose = re.compile(r"(?:[A-Za-z]+ ){4}|^[A-Z][a-z]+ [a-z]").search
-    return shown_examples(text) or tuple(
-        c for c in unheaded if not is_prose(f"{c.call}") and not is_prose(f"{c.expected}")
-    )
 
 
 def _libraries(trees: list[ast.Module]) -> tuple[str, ...]:
