@@ -48,6 +48,7 @@ GRADERS = {
     "text": Leniency(numbers_by_value=False, results_as_printed=True),
     "codeforces": Leniency(any_case=("no", "yes"), by_tokens=True, numbers_by_value=False),
     "code-contests": Leniency(tolerance=1e-5, is_caseless=True, by_tokens=True),
+    "kattis": Leniency(is_caseless=True, by_tokens=True, numbers_by_value=False),
 }
 
 

@@ -10,10 +10,10 @@ from ..runs.records import ORACLE, RANDOM, StoredSample
 from ..support.files import natural_order
 from ..support.records import Row
 from ..support.terminal import printable
+from ..tasks.problem import Style
 from .differences import run_label
 from .task_details import (
-
-_STARTS_PROGRAM = {name for name, style in STYLES.items() if style.continues_prompt}    FirstPick,
+    FirstPick,
     Group,
     flags_of,
     groups,
@@ -97,7 +97,7 @@ def task_details(run: Run, comparison: Comparison | None) -> Iterator[Row]:
             sides.append({"title": printable(f"{name}{row.n} samples{passing}"), "groups": found})
         yield {
             "prompt": prompt,
-            "isCode": task.style in _STARTS_PROGRAM and "```" not in task.prompt,
+            "isCode": STYLES.get(task.style, Style).continues_prompt and "```" not in task.prompt,
             "picks": [
                 [printable(pick.reranker), *pick[1:3], printable(pick.why)] for pick in chosen
             ],

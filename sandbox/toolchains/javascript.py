@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 
-from ..protocol.harnesses import CONTEST, MULTIPL_E
+from ..protocol.harnesses import CONTEST, HUMANEVAL_X, MULTIPL_E
 from .base import CONTEST_STACK, Recipe, Toolchain, on_path, output_of
 
 # So that no program can replace the tests' asserts. It shares the program's first line.
@@ -14,7 +14,7 @@ GUARD = 'Object.freeze(require("node:assert")); '
 
 
 class JavaScript(Toolchain):
-    products = "program.js"
+    products = "program.*js"
     signs = {
         "compile_error": r"^SyntaxError: .*\n +at (?:wrapSafe|compileSourceTextModule)",
         "wrong_answer": r"AssertionError",
@@ -47,7 +47,7 @@ class JavaScript(Toolchain):
             shutil.copytree(self.places["js-md5"], "node_modules/js-md5")
 
     def recipes(self, source: str, harness: str) -> list[Recipe]:
-        return [Recipe({"program.js": GUARD * (harness == MULTIPL_E) + source}, [])]
+        return [Recipe({_file_name(harness): GUARD * (harness == MULTIPL_E) + source}, [])]
 
     def command(self, harness: str, memory: int) -> list[str]:
         """V8's options slow its start, as they void its cached code. So only contests get any."""
@@ -55,11 +55,16 @@ class JavaScript(Toolchain):
             f"--max-old-space-size={3 * memory // 4 >> 20}",
             f"--stack-size={min(CONTEST_STACK, memory) // 2 >> 10}",
         ]
-        return [self.places["node"], *(options if harness == CONTEST else []), "program.js"]
+        return [self.places["node"], *(options if harness == CONTEST else []), _file_name(harness)]
 
     def environment(self, memory: int) -> dict[str, str]:
         # The system's settings for OpenSSL are out of reach, and Node stops if it cannot read them.
         return {"NODE_PATH": self.path("node_modules"), "OPENSSL_CONF": os.devnull}
+
+
+def _file_name(harness: str) -> str:
+    """HumanEval-X's Node took no program for a module, so `export` is an error there."""
+    return "program.cjs" if harness == HUMANEVAL_X else "program.js"
 
 
 TOOLCHAIN = JavaScript

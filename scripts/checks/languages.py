@@ -84,7 +84,7 @@ def jury_task(problem, language):
     """With the jury's own comparison: word by word, in any case."""
     tolerance = re.search(r"tolerance (\S+)", problem["validator_flags"] or "")
     tests = {f"{key}s": [test[key] for test in problem["tests"]] for key in ("input", "output")}
-    row = {"question": problem["statement"], "input_output": tests, "grader": "caseless-tokens"}
+    row = {"question": problem["statement"], "input_output": tests, "grader": "kattis"}
     row |= {"task_id": problem["task_id"], "tolerance": tolerance and float(tolerance[1])}
     return load_benchmark([row], language=language).tasks[problem["task_id"]]
 

@@ -1,19 +1,28 @@
 """A language that lives in this one file: a stack calculator, as in `read read + print`."""
 
+import shlex
+
 from codegen_rerank.languages import LANGUAGES
 from codegen_rerank.tasks.problem import Language
 
 INTERPRETER = """
-import operator
-numbers, stack = iter(open(0).read().split()), []
-operators = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-for word in open("program.rpn").read().split():
-    if word in operators:
-        stack[-2:] = [operators[word](*stack[-2:])]
-    elif word == "print":
-        print(stack.pop())
-    else:
-        stack.append(int(next(numbers) if word == "read" else word))
+set -ef
+numbers=($(cat))
+for word in $PROGRAM; do
+    case $word in
+        [-+*]) stack[-2]=$((stack[-2] $word stack[-1])); unset 'stack[-1]' ;;
+        print) echo "${stack[-1]}" ;;
+        read) stack+=("${numbers[taken++]}") ;;
+        [0-9]*) stack+=("$word") ;;
+        *) echo "unknown word" >&2; exit 1 ;;
+    esac
+done
 """
 
-LANGUAGES["rpn"] = Language("rpn", "RPN", "program.rpn", ("forth",), INTERPRETER)
+
+class Rpn(Language):
+    def with_preamble(self, preamble, program):
+        return f"PROGRAM={shlex.quote(program)}{INTERPRETER}"
+
+
+LANGUAGES["rpn"] = Rpn("rpn", "RPN", ("forth",), toolchain="bash")

@@ -20,6 +20,8 @@ def continued(
     holder = _holder(items, problem) if language.has_classes else None
     parts = [*(holder.members if holder else []), *(item for item in items if item is not holder)]
     dropped = unwanted(problem, parts, draft.own[0])
+    if not draft.is_fenced:  # The harnesses fail a continuation for this, and it is no example.
+        dropped = [item for item in dropped if item.node.type != "export_statement"]
     kept = [item for item in parts if item not in dropped]
     spans = sorted(draft.spans(kept))
     imports = [item for other in others for item in other.items if item.kind == "import"]

@@ -32,6 +32,7 @@ class Draft(NamedTuple):
     shift: int  # from a place in the source to the same place in the reply
     is_continuation: bool
     rank: Rank
+    is_fenced: bool
 
     def spans(self, items: list[Item]) -> Iterator[Span]:
         for item in items:
@@ -66,7 +67,7 @@ def _alone(language: Readable, problem: Problem, block: Block) -> Draft | None:
     else:
         return None
     own = 0, _shared_length(source, text[skipped:])
-    return Draft(items, source, own, block.lines[0].start + skipped, False, rank)
+    return Draft(items, source, own, block.lines[0].start + skipped, False, rank, block.fenced)
 
 
 def _continuing(language: Readable, problem: Problem, block: Block) -> Draft:
@@ -78,7 +79,7 @@ def _continuing(language: Readable, problem: Problem, block: Block) -> Draft:
     rank = Rank.CODE if block.fenced else Rank.PROSE
     rank = Rank.BODY if function and _answers(function) else rank
     own = start, _shared_length(source, written)
-    return Draft(items, source, own, block.lines[0].start - start, True, rank)
+    return Draft(items, source, own, block.lines[0].start - start, True, rank, block.fenced)
 
 
 def _shared_length(mended_source: str, written: str) -> int:
