@@ -10,10 +10,22 @@ from .common.syntax import Grammar
 
 _WORD = re.compile(r'"[^"]*"')
 _LIST = re.compile(r"""\[(?:'"[^"]*"'(?:, )?)*\]""")  # as MultiPL-E shows one: ['"1"', '"2"']
+_EXPANSION = re.compile(r"\$\{[#!]?(\w*)[^{}\n]*\}")
+_CONDITION = re.compile(r"(?<==~ )[^\n]*?(?= \]\])")
+
+
+def _simplified(source: str) -> str:
+    """The grammar rejects many expansions, such as `${text:$i:1}`, and many patterns."""
+    source = _CONDITION.sub(lambda pattern: "x" * len(pattern[0]), source)
+    for _ in range(3):  # They may be nested.
+        source = _EXPANSION.sub(
+            lambda found: f"${found[1] or 'x'}".ljust(len(found[0]), "_"), source
+        )
+    return source
 
 
 class Bash(ParsedLanguage):
-    grammar = Grammar("tree_sitter_bash")
+    grammar = Grammar("tree_sitter_bash", simplified=_simplified)
     has_main = False
     reads_input = r"\b(?:read|readarray|mapfile)\b|/dev/stdin"
     stop = ("\n# Example", "\n# Test")

@@ -77,7 +77,7 @@ def _continuing(language: Readable, problem: Problem, block: Block) -> Draft:
     items = items_of(language.grammar, source) if whole else []
     function = function_named(items, problem.entry_point)
     rank = Rank.CODE if block.fenced else Rank.PROSE
-    rank = Rank.BODY if function and _answers(function) else rank
+    rank = Rank.BODY if function and _answers(function, block.fenced) else rank
     own = start, _shared_length(source, written)
     return Draft(items, source, own, block.lines[0].start - start, True, rank, block.fenced)
 
@@ -101,7 +101,7 @@ def _closes_prompt(language: Readable, problem: Problem, text: str) -> bool:
     return not function_named(items_of(language.grammar, text[: end - 1]), problem.entry_point)
 
 
-def _answers(function: Item) -> bool:
+def _answers(function: Item, is_fenced: bool) -> bool:
     """Whether a body looks like an answer, and not like an example of the function's use."""
     node = function.function
     body = syntax.body_of(node) if node else None
@@ -110,7 +110,10 @@ def _answers(function: Item) -> bool:
     if any(each.type == "return" for each in syntax.walk(body)):
         return True
     used = syntax.names_in(body)
-    return bool(used.intersection([*syntax.parameters_of(node), "1"])) or not used & function.names
+    reads_arguments = re.search(r"\$[1@*]", syntax.text_of(body))  # as Bash does
+    if reads_arguments or used.intersection(syntax.parameters_of(node)):
+        return True
+    return is_fenced and not used & function.names
 
 
 def _balanced(language: Readable, source: str, closing: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 import importlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -27,12 +27,14 @@ _OPENERS = ("{", "${")
 class Grammar(NamedTuple):
     module: str
     function: str = "language"
+    # It hides valid syntax that the grammar rejects, and must leave a source's length as it is.
+    simplified: Callable[[str], str] = str
 
     def parse(self, source: str) -> Node:
         """Other characters stand in for those outside ASCII, so offsets count characters."""
         import tree_sitter
 
-        data = _NOT_ASCII.sub("x", source[:MAX_CHARACTERS]).encode()
+        data = self.simplified(_NOT_ASCII.sub("x", source[:MAX_CHARACTERS])).encode()
         return tree_sitter.Parser(_loaded(self)).parse(data).root_node
 
     def parses(self, source: str) -> bool:
