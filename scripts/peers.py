@@ -48,7 +48,7 @@ def run_in_container(script, image, inputs, libraries, environment=None, volumes
     return json.loads(re.findall(rb"^RESULT (.*)", printed, re.MULTILINE)[-1])
 
 
-def image_of(settings=None):
+def image_of(settings=None, toolchain=""):
     """Our image, which the other harness runs in too."""
     with Sandbox(settings) as sandbox:
-        return sandbox._running.runner._launcher._image
+        return sandbox._running.scheduler(toolchain).runner._launcher._image
