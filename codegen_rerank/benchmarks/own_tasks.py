@@ -35,10 +35,11 @@ def _read(record: Record, task_id: str, columns: Columns, split: str | None) -> 
     }
     if key := next((k for k, limit in limits.items() if not 0 <= limit <= MAX_TIME_LIMIT), None):
         raise row.error(f"{key!r} must be between 0 and {MAX_TIME_LIMIT} seconds")
+    task = read_task(in_split(row, split), task_id)
     task = replace(
-        read_task(in_split(row, split), task_id),
+        task,
         least_time_limit=limits["time_limit"],
-        usual_time_limit=limits["usual_time_limit"],
+        usual_time_limit=limits["usual_time_limit"] or task.usual_time_limit,
         columns=public_columns(row),
     )
     return Read(task, Record(row.where, row.values | {"task_id": task_id}), gold)

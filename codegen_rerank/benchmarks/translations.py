@@ -17,6 +17,7 @@ from ..tasks.task import Judged, Task
 
 _HUMANEVAL_X_SECONDS = 5.0
 _FIRST_BRACE = re.compile(r"\s*\}")
+_SIGNATURE = re.compile(r"(\w+)\((?:[^()]|\(\))*\)[^()]*\{\Z")
 _PUBLISHED_NAME = re.compile(r"(?:HumanEval|mbpp)_\d+_\w+|(?:CPP|Java|JavaScript|Go|Rust)/\d+")
 
 
@@ -45,7 +46,7 @@ class Translation(Judged):
         written = tests = _text(row, "tests" if "tests" in row else "test")
         is_x = "tests" not in row and "declaration" in row
         problem = (_humaneval_x if is_x else _multipl_e)(row, task_id, language)
-        problem = replace(problem, entry_point=language.entry_point_of(problem.prompt))
+        problem = replace(problem, entry_point=_entry_point(problem.prompt, language))
         if not problem.entry_point:
             raise row.error(f"its prompt must end in the signature of a {language.title} function")
         reopens = False
@@ -91,6 +92,12 @@ def _language_of(row: Record) -> ParsedLanguage | None:
     in_id = str(row.values.get("task_id")).partition("/")[0] if "declaration" in row else ""
     language = find_language(str(row.values.get("language") or in_id))
     return language if isinstance(language, ParsedLanguage) else None
+
+
+def _entry_point(prompt: str, language: ParsedLanguage) -> str:
+    """A few of MultiPL-E's own signatures do not parse, as their types were mistranslated."""
+    last_line = _SIGNATURE.search(prompt.rstrip().rpartition("\n")[2])
+    return language.entry_point_of(prompt) or (last_line[1] if last_line else "")
 
 
 def _text(row: Record, key: str) -> str:

@@ -160,6 +160,8 @@ def solve(prompt_file: Path, budget: int, **values: Any) -> None:
     found = api.solve(read_text(prompt_file), settings, budget=budget, sandbox=sandbox)
     print(printable(found.code.strip("\n")))
     confidence = "No confidence, as it could not be checked"
+    if found.examples:
+        confidence = "No confidence, as that has been calibrated only on Python"
     if found.confidence is not None:
         confidence = f"Confidence {found.confidence:.2f}"
     log.info(

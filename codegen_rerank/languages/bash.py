@@ -27,7 +27,7 @@ def _simplified(source: str) -> str:
 class Bash(ParsedLanguage):
     grammar = Grammar("tree_sitter_bash", simplified=_simplified)
     has_main = False
-    reads_input = r"\b(?:read|readarray|mapfile)\b|/dev/stdin"
+    reads_input = r"(?m)\b(?:read|readarray|mapfile)\b|/dev/stdin|^(?:awk|bc|cat|sed|sort|tr)\b"
     stop = ("\n# Example", "\n# Test")
     idle_body = ":"
     greeting = "echo 1"

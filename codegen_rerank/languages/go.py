@@ -81,12 +81,11 @@ class Go(ParsedLanguage):
         return f"{self.imports(given, [*own, *supplied], program)}\n{program}"
 
     def _qualifiers(self, code: str) -> set[str]:
-        """The names that stand before a dot."""
-        root = self.grammar.parse(code)
-        dotted = (
-            n for n in syntax.walk(root) if n.type in ("selector_expression", "qualified_type")
-        )
-        return {syntax.text_of(node.children[0]) for node in dotted}
+        """The names that stand before a dot and a capital, as a package's does."""
+        nodes = syntax.walk(self.grammar.parse(code))
+        dotted = (node for node in nodes if node.type in ("selector_expression", "qualified_type"))
+        pairs = (map(syntax.text_of, (node.children[0], node.children[-1])) for node in dotted)
+        return {owner for owner, member in pairs if member[:1].isupper()}
 
 
 def _imported(lines: Iterable[str]) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ _TAG = r"\[/?PYTHON\]|\[BEGIN\]|\[DONE\]|</?(?:code|python|solution|answer|pre)>
 # A fence starts or ends a line. The text that shares the line goes to the block on its side.
 _FENCE_AT_START = re.compile(
     rf"[ \t]*(?:[-*>] |\d+\. )?(?:(?P<marks>`{{3,}}|~{{3,}})[ \t]*(?P<label>[\w+#-]*(?=\s*$)"
+    r"|[\w+#-]+(?:,[\w,-]+|:[\w./-]+| \w+=\"[^\"]*\")(?=\s*$)"
     rf"|py(?:thon3?)?\b(?:[ :][\w=\"'./]+(?=\s*$))?|) ?|(?P<tag>{_TAG}))",
     re.IGNORECASE,
 )
@@ -85,6 +86,6 @@ def _cross(blocks: list[Block], fence: re.Match[str]) -> None:
         closes = "/" in fence["tag"] or "DONE" in fence["tag"].upper()
         blocks.append(Block([], "" if closes else fence["tag"]))
         return
-    label = re.split("[ :]", fence["label"].lower())[0]
+    label = re.split("[ :,]", fence["label"].lower())[0]
     opens = label or not blocks[-1].fenced
     blocks.append(Block([], fence["marks"] if opens else "", label))

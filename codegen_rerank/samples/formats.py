@@ -18,13 +18,16 @@ from .sample import MAX_SAMPLE_CHARACTERS, SAW_TESTS
 
 # A row's list of samples. LiveCodeBench writes the last two, and its raw replies are preferred.
 _LISTS = ("samples", "completions", "output_list", "code_list")
+_MULTIPL_E_FILE = re.compile(r"(?:HumanEval|mbpp)_\d+_\w+\.json(?:\.gz)?", re.IGNORECASE)
 _LEADING_DOCSTRING = re.compile(r'\A""".*?\n"""\n', re.DOTALL)
 
 
 def read_rows(path: Path, benchmark: Benchmark | None) -> Iterator[Record]:
     """One row in our format for each sample in a file or folder of any known format."""
     if path.is_dir():
-        yield from _evalplus_folder(path)
+        files = _multipl_e_files(path)
+        yield from (row for file in files for row in read_rows(file, benchmark))
+        yield from () if files else _evalplus_folder(path)
         return
     if path.suffix.lower() == ".eval":
         yield from read_eval_log(path, benchmark)
@@ -114,12 +117,21 @@ def _bigcode(path: Path, groups: list[Any], benchmark: Benchmark | None) -> Iter
             yield Record(group.where, {"task_id": task_id, "solution": text})
 
 
+def _multipl_e_files(folder: Path) -> list[Path]:
+    """One for each task. Those of its verdicts lie beside them."""
+    paths = (path for path in folder.iterdir() if _MULTIPL_E_FILE.fullmatch(path.name))
+    return sorted(paths, key=lambda path: natural_order(path.name))
+
+
 def _evalplus_folder(folder: Path) -> Iterator[Record]:
     """`HumanEval_0/0.py`, `HumanEval_0/1.py` and so on."""
     paths = [path for path in folder.glob("*/*") if path.suffix.lower() == ".py"]
     paths = [path for path in paths if not any(p.startswith(".") for p in path.parts[-2:])]
     if not paths:
-        raise InputError(f"{folder} holds no samples: expected files such as HumanEval_0/0.py")
+        raise InputError(
+            f"{folder} holds no samples: expected files such as HumanEval_0/0.py, "
+            "or HumanEval_0_has_close_elements.json.gz"
+        )
     for path in sorted(paths, key=lambda path: natural_order(f"{path.parent.name}\0{path.name}")):
         text = read_text(path, MAX_SAMPLE_CHARACTERS)
         yield Record(str(path), {"task_id": path.parent.name, "solution": text})

@@ -15,7 +15,7 @@ from .layout import Layout
 _TYPE = "\0"  # the key that holds a record's type. No file or column can have this name
 # In tests that a toolchain builds, the judge replaces this with a new random word each time.
 TOKEN = "@TOKEN@"
-AS_EXPECTED = "="  # what a `ProgramProbes` prints in place of a value that is right
+AS_EXPECTED = "as expected"  # what a `ProgramProbes` prints in place of a value that is right
 
 
 @dataclass(frozen=True)

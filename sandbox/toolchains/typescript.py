@@ -6,13 +6,14 @@ A contest program needs Node's own declarations, which tsc lacks, so its types a
 from __future__ import annotations
 
 import os
+import re
 
 from ..protocol.harnesses import CONTEST
 from .base import MESSAGES, Recipe, Step, Unusable, on_path
 from .javascript import GUARD, JavaScript
 
 _OPTIONS = "--target esnext --strict false --skipLibCheck"
-_FOR_CONTESTS = "--noCheck --module commonjs --esModuleInterop"
+_NEEDS_MODULE = re.compile(r"^(?:for |(?:const|let|var) [^=\n]*= \(?)?await\b|import\.meta", re.M)
 
 
 class TypeScript(JavaScript):
@@ -32,7 +33,9 @@ class TypeScript(JavaScript):
 
     def recipes(self, source: str, harness: str) -> list[Recipe]:
         node, options = self.places["node"], _OPTIONS
-        options += f" {_FOR_CONTESTS}" if harness == CONTEST else ""
+        if harness == CONTEST:
+            form = "esnext" if _NEEDS_MODULE.search(source) else "commonjs"
+            options += f" --noCheck --esModuleInterop --module {form}"
         if self._version >= [7]:  # It is a native program, with no such interface.
             step = Step([node, self.places["tsc"], *options.split(), "program.ts"])
         else:

@@ -1,12 +1,13 @@
 """Right answers, in the shapes that models write them. Each must pass."""
 
 import pytest
-from rows import DOUBLING, judge, only_task, program_of, row_in
+from rows import CONTEST, DOUBLING, judge, only_task, program_of, row_in
 
 pytestmark = pytest.mark.timeout(900)  # The first test of a language may build its image.
 
 REPLIES = {
     "cpp": [
+        "```cpp\nlong twice(long n) { return 2 * n; }\n#ifndef TESTING\nint main() { twice(1); }\n#endif\n```\n```cpp\n#include <gtest/gtest.h>\nTEST(A, B) { twice(1); }\n```",
         "    return 2 * n;\n}\n\nint main() {\n    std::cout << twice(",
         "```cpp\n    return 2 * n;\n}\n```\nUse it so:\n```cpp\ntwice(2);\n```",
         "```c++\n#include <vector>\nusing namespace std;\nstruct Two { long value = 2; };\n// Doubles é.\nlong twice(long n) { return Two().value * n; }\nvoid test() { assert(twice(1) == 3); }\nint main() { test(); }\n```",
@@ -29,9 +30,12 @@ REPLIES = {
         '```go\npackage main\n\nimport (\n\t"fmt"\n\t"os"\n\t"strings"\n)\n\nfunc twice(n int) int {\n\treturn len(strings.Repeat("ab", n))\n}\n\nfunc main() {\n\tfmt.Fprintln(os.Stdout, twice(1))\n}\n\nfunc TestTwice(t *testing.T) { twice(1) }\n```',
     ],
     "rust": [
+        "```rust,ignore\n#![allow(dead_code)]\nuse std::cmp::min;\nfn twice(n: isize) -> isize { min(2 * n, 99) }\n```\nOr:\n```rust\nuse num::integer::gcd;\nlet x = gcd(1, 2);\n```",
+        "```rust\nuse std::collections::HashMap;\nstruct P(isize);\nimpl P { fn two(&self) -> isize { self.0 * 2 } }\n```\n```rust\nuse std::collections::{HashMap, HashSet};\nfn twice(n: isize) -> isize { P(n).two() }\n```",
         "```rust\nuse std::collections::HashSet;\n\n#[inline]\npub fn twice(n: isize) -> isize {\n    2 * n + HashSet::<u8>::new().len() as isize\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn it() { super::twice(1); }\n}\n\nfn main() {}\n```",
     ],
     "bash": [
+        '```bash\nif [ $# -ne 1 ]; then echo "Usage: $0 n"; exit 1; fi\ntwice() { echo $((2 * $1)); }\ntwice "$1"\n```',
         '```bash\n    local i=0 text=$1\n    [[ ${text:$i:1} =~ [0-9] ]] && echo $((2 * ${text,,}))\n}\n```',
         'Sure, here it is:\n\n```sh\n#!/bin/bash\nfunction twice {\n    echo $((2 * $1))\n}\nresult=$(twice 1)\necho "$result"\nexit 0\n```',
     ],
@@ -63,7 +67,24 @@ def test_odd_replies_give_no_error(language):
 def test_rust_imports_that_the_prompt_has_are_not_repeated(any_sandbox):
     row = row_in("rust")
     task = only_task(
-        row | {"prompt": "use std::collections::{HashMap, HashSet};\n" + row["prompt"]}
+        row
+        | {
+            "prompt": "use std::{cmp::{max, self}, collections::{HashMap, HashSet}};\n"
+            + row["prompt"]
+        }
     )
-    reply = "```rust\nuse std::collections::{HashMap, VecDeque};\nuse std::collections::HashSet;\nfn twice(n: isize) -> isize { VecDeque::from(vec![n])[0] * 2 }\n```"
+    reply = "```rust\nuse std::collections::{HashMap, VecDeque};\nuse std::cmp;\nuse std::{cmp::{self, Ordering}};\nfn max() {}\nfn twice(n: isize) -> isize { VecDeque::from(vec![n])[0] * 2 }\n```"
     assert judge(any_sandbox, task, [reply], "auto")[0].describe() == "passed"
+
+
+@pytest.mark.parametrize(
+    ("language", "reply"),
+    [
+        ("bash", "```bash\nawk '{print 2 * $1}'\n```\nRun it:\n```bash\necho 2 | bash a.sh\n```"),
+        ("ts", "```ts\nimport * as lines from 'readline';\nfor await (const n of lines.createInterface({ input: process.stdin })) console.log(2 * +n);\n```"),
+        ("cpp", f"```cpp\n{DOUBLING['cpp'].script}\n```\nIt prints:\n```\n42\n```"),
+    ],
+)  # fmt: skip
+def test_right_contest_replies_pass(any_sandbox, language, reply):
+    (verdict,) = judge(any_sandbox, only_task(CONTEST, language=language), [reply], "auto")
+    assert verdict.describe() == "passed"

@@ -16,6 +16,7 @@ from codegen_rerank import (
     evaluate,
     export,
     load_benchmark,
+    load_samples,
     rerank,
     sample,
     solve,
@@ -137,3 +138,21 @@ def test_a_published_file_may_be_kept_zipped(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEGEN_RERANK_DATA", str(tmp_path))
     monkeypatch.setitem(manifest_of("mbpp-rs"), "sha256", file_digest(plain))
     assert list(load_benchmark("mbpp-rs").tasks) == [json.loads(plain.read_text())["name"]]
+
+
+def test_own_rows_have_their_harness_s_time_limit_and_may_have_its_faulty_signatures():
+    row = row_in("java")
+    task = only_task(
+        row | {"prompt": row["prompt"].replace("static long", "static A<Optional.empty()>")}
+    )
+    assert (task.problem.entry_point, task.tests.limit(task, None)) == ("twice", 15)
+
+
+def test_multipl_e_s_folder_and_humaneval_x_s_rows_are_samples(tmp_path):
+    name = "HumanEval_1_twice"
+    completions = json.dumps({"name": name, "completions": ["a", "b"]}).encode()
+    (tmp_path / f"{name}.json.gz").write_bytes(gzip.compress(completions))
+    (tmp_path / f"{name}.results.json.gz").write_bytes(gzip.compress(b"{}"))
+    rows = write(tmp_path / "x.jsonl", [{"task_id": name, "generation": text} for text in "ab"])
+    for source in (tmp_path, rows):
+        assert [each.text for each in load_samples(source).of(name)] == ["a", "b"]

@@ -24,7 +24,7 @@ def continued(
         dropped = [item for item in dropped if item.node.type != "export_statement"]
     kept = [item for item in parts if item not in dropped]
     spans = sorted(draft.spans(kept))
-    imports = [item for other in others for item in other.items if item.kind == "import"]
+    imports = [item for other in others if _only_imports(other.items) for item in other.items]
     if holder and holder is not items[-1]:  # The tests go inside the last class.
         return _assembled(language, problem, [], kept, holder), spans
     if imports:
@@ -46,14 +46,18 @@ def merged(
     spans = list(draft.spans(own))
     for other in reversed(others):
         parts = _opened(other.items, _holder(other.items, problem) if holder else None)
-        while needed := _needed(parts, own):
-            own = [*needed, *own]
-            spans += other.spans(needed)
+        taken: list[Item] = []
+        while needed := _needed(parts, [*taken, *own]):
+            taken = [item for item in parts if item in needed or item in taken]
+        if taken or _only_imports(parts):  # The imports of a block of tests are no part of it.
+            taken = [item for item in parts if item in taken or item.kind == "import"]
+        own = [*taken, *own]
+        spans += other.spans(taken)
     given, given_holder = [], None
     if problem.style.continues_prompt:
         given = items_of(language.grammar, language.closed(problem.prompt))
         given_holder = _holder(given, problem) if language.has_classes else None
-        defined = {name for item in own if item.kind != "import" for name in item.names}
+        defined = {name for item in own for name in item.defines}
         given = [
             i for i in _opened(given, given_holder) if i.kind == "import" or not i.names & defined
         ]
@@ -77,13 +81,16 @@ def _opened(items: list[Item], holder: Item | None) -> list[Item]:
     return [part for item in items for part in (item.members if item is holder else [item])]
 
 
+def _only_imports(items: list[Item]) -> bool:
+    return all(item.kind == "import" for item in items)
+
+
 def _needed(offered: list[Item], own: list[Item]) -> list[Item]:
-    """The imports of another block, and its definitions of names that are used but not defined."""
-    defined = set().union(*(item.names | syntax.local_names(item.node) for item in own))
+    """Another block's definitions of the names that are used but not defined."""
+    declaring = (item for item in own if item.defines)
+    defined = set().union(*(item.defines | syntax.local_names(item.node) for item in declaring))
     lacking = set().union(*(item.uses for item in own)) - defined
-    return [
-        item for item in offered if item not in own if item.kind == "import" or item.names & lacking
-    ]
+    return [item for item in offered if item not in own and item.names & lacking]
 
 
 def _assembled(

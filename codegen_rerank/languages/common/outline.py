@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _IMPORTS = re.compile(
-    r"^(?:import|package|use|using|extern_crate|preproc_include|hash_bang)(?:_|$)"
+    r"^(?:import|package|use|using|extern_crate|preproc_include|hash_bang|inner_attribute)(?:_|$)"
 )
 _PREFIXES = ("attribute_item", "decorator")  # They belong to the next item, as comments do.
 _MOST_CUTS = 6
@@ -38,8 +38,13 @@ class Item:
         return self.source[self.node.start_byte : self.end]
 
     @property
+    def defines(self) -> frozenset[str]:
+        """Rust's `impl` goes by its type's name, but does not define that."""
+        return frozenset() if self.node.type == "impl_item" or self.kind == "import" else self.names
+
+    @property
     def uses(self) -> set[str]:
-        return syntax.names_in(self.node) - self.names
+        return syntax.names_in(self.node) - self.defines
 
     @property
     def function(self) -> Node | None:

@@ -4,13 +4,15 @@ import re
 
 from ...tasks.problem import Problem
 from .outline import Item
+from .syntax import names_declared
 
 # The tests of MultiPL-E and HumanEval-X declare these themselves.
 _TAKEN = {"main", "Main", "assert", "require"}
 _IS_SHOWING = re.compile(
     r"console\.|module\.exports|exports\.|export\s*\{|export default \w+;?\s*\Z"
-    r"|(?:echo|printf|read|exit)\b"
+    r"|(?:echo|printf|read)\b"
 )
+_LEAVES = re.compile(r"\bexit\b")
 
 
 def unwanted(problem: Problem, items: list[Item], start: int) -> list[Item]:
@@ -24,7 +26,7 @@ def unwanted(problem: Problem, items: list[Item], start: int) -> list[Item]:
         item
         for item in own
         if name not in item.names
-        if item.names & _TAKEN or (not item.names and _IS_SHOWING.match(item.bare_text))
+        if item.names & _TAKEN or _is_for_running(item, name)
     ]
     # What uses the function, and is no use to it, is a test or an example. So is what uses that.
     suspects = [
@@ -39,6 +41,17 @@ def unwanted(problem: Problem, items: list[Item], start: int) -> list[Item]:
         dropped += users
         gone = gone.union(*(item.names for item in users))
     return dropped + _earlier_drafts(name, items, dropped)
+
+
+def _is_for_running(item: Item, entry_point: str) -> bool:
+    """Whether it is there to run the answer as a program of its own, and show a result."""
+    if item.node.type.startswith("preproc_if"):
+        inside = {name for node in item.node.named_children for name in names_declared(node)}
+        return "main" in inside and entry_point not in inside
+    is_statement = not item.names and item.kind == "other" and item.node.type != "ERROR"
+    return is_statement and bool(
+        _IS_SHOWING.match(item.bare_text) or _LEAVES.search(item.bare_text)
+    )
 
 
 def _is_type(item: Item) -> bool:

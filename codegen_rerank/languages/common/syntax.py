@@ -83,6 +83,8 @@ def names_declared(node: Node) -> list[str]:
             names.append(text_of(node))
         elif _WRAPPERS.search(node.type):
             pending += [c for c in reversed(node.named_children) if "template_" not in c.type]
+        elif node.type in ("impl_item", "generic_type"):
+            pending += node.children_by_field_name("type")
         elif node.type in _BINDS_LEFT:
             pending += node.children_by_field_name("left")
         elif not node.type.endswith(("command", "invocation", "expression", "_type")):
