@@ -33,6 +33,7 @@ class Cpp(ParsedLanguage):
     near_labels = ("c",)
     reads_input = r"\b(?:cin|scanf|getchar|stdin)\b"
     stop = ("\nint main",)
+    given_names = r"\w+"  # Its headers give too many to list.
     idle_body = "throw 0;"
     greeting = "#include <iostream>\nint main() { std::cout << 1; }"
 

@@ -17,6 +17,7 @@ class Java(ParsedLanguage):
     has_classes = True
     reads_input = r"System\.in\b"
     stop = ("\npublic class Main", "\n    public static void main")
+    given_names = r"[A-Z]\w*|java|javax|org|toString|hashCode|equals|getClass"
     idle_body = "throw new RuntimeException();"
     greeting = "class Main { public static void main(String[] a) { System.out.print(1); } }"
 

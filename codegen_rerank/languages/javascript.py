@@ -21,6 +21,10 @@ class JavaScript(ParsedLanguage):
     has_main = False
     reads_input = r"\bstdin\b|readFileSync\(\s*0"
     stop = ("\nconst test", "\nconsole.log")
+    given_names = (
+        r"[A-Z]\w*|parseInt|parseFloat|isNaN|isFinite|console|require|process|eval|arguments"
+        r"|globalThis|structuredClone|set(?:Timeout|Interval)|(?:en|de)codeURI\w*|atob|btoa"
+    )
     idle_body = ";"
     seconds = 5.0
     greeting = "console.log(1)"

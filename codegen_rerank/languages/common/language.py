@@ -45,4 +45,4 @@ class ParsedLanguage(Readable):
         return extract_function(self, problem, text, is_solution)
 
     def anatomy(self, problem: Problem, code: str, program: str) -> Anatomy:
-        return anatomy_of(self.grammar, problem, code, program)
+        return anatomy_of(self, problem, code, program)

@@ -14,13 +14,14 @@ MAX_CHARACTERS = 200_000  # A longer text is not parsed, but taken as it is writ
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _IS_FUNCTION = re.compile(r"function|method|constructor")
 _IS_NAME = re.compile(r"identifier$|^word$|^variable_name$")
-_NAMING_FIELDS = ("name", "declarator", "declaration", "pattern")
+_NAMING_FIELDS = ("name", "declarator", "declaration", "pattern", "parameter")
 # These declare whatever their children do.
 _WRAPPERS = re.compile(
     r"^(?:template|ambient|lexical|variable|var|const|type)_declaration$|^declaration_command$"
-    r"|^(?:reference_declarator|var_spec_list|\w+_pattern|expression_list)$"
+    r"|^(?:reference_declarator|var_spec_list|inferred_parameters|structured_binding_declarator|\w+_pattern|expression_list)$"
 )
 _BINDS_LEFT = ("short_var_declaration", "range_clause", "for_in_statement")
+_QUALIFIED = ("qualified_identifier", "method_reference", "template_function", "switch_label")
 _OPENERS = ("{", "${")
 
 
@@ -74,6 +75,20 @@ def names_in(node: Node) -> set[str]:
     return {text_of(each) for each in walk(node) if is_name(each)}
 
 
+def free_names(node: Node) -> set[str]:
+    """The plain names that are used in a node. One that is assigned to may be made that way."""
+    names, assigned = set[str](), set[str]()
+    for each in walk(node):
+        parent = each.parent if each.type == "identifier" else None
+        if parent is None or parent.type in _QUALIFIED:
+            continue
+        is_member = parent.child_by_field_name("object") not in (None, each)
+        if not is_member or parent.type == "subscript_expression":
+            is_set = parent.type == "assignment_expression" and parent.children[0] == each
+            (assigned if is_set else names).add(text_of(each))
+    return names - assigned
+
+
 def names_declared(node: Node) -> list[str]:
     """What a declaration or a parameter gives a name to."""
     names, pending = [], [node]
@@ -97,7 +112,8 @@ def local_names(node: Node) -> set[str]:
     """All that is declared inside a node."""
     declaring = (each for each in walk(node) if each.is_named and each.child_count)
     names = {name for each in declaring for name in names_declared(each)}
-    return names.union(*(parameters_of(each) for each in walk(node) if is_function(each)))
+    takers = (each for each in walk(node) if is_function(each) or each.type == "lambda_expression")
+    return names.union(*map(parameters_of, takers))
 
 
 def is_function(node: Node) -> bool:
@@ -124,7 +140,8 @@ def parameters_of(function: Node) -> list[str]:
     node: Node | None = function
     while node is not None:
         if listed := node.child_by_field_name("parameters"):
-            return [name for each in listed.named_children for name in names_declared(each)]
+            parts = [listed] if is_name(listed) else listed.named_children
+            return [name for each in parts for name in names_declared(each)]
         if single := node.child_by_field_name("parameter"):
             return names_declared(single)
         inner = node.named_children[-1:] if node.type == "reference_declarator" else [None]
