@@ -90,6 +90,10 @@ def load_samples(
     rows, sampling = _opened(source, benchmark)
     if sampling and "extra" in sampling:
         sampling = sampling | {"extra": without_secrets(sampling["extra"])}
+    if benchmark and sampling and (language := sampling.get("language")):
+        languages = {task.problem.language.name for task in benchmark.tasks.values()}
+        if language not in languages:
+            raise InputError(f"these samples are in {language}, so pass --language {language}")
     unmatched = ((read_sample(row, default_id="0"), row) for row in rows)
     samples, kept, labels, spill = [], [], [], Spill()
     for sample, row in _matched(rows, benchmark, skip_unknown) if benchmark else unmatched:

@@ -80,6 +80,8 @@ class SamplingJob:
             "split": self.benchmark.split,
             "benchmark": f"{self.benchmark.name}@{self.benchmark.checksum[:12]}",
         }
+        if self.benchmark.language:
+            identity["language"] = self.benchmark.language
         return identity
 
     def missing(self, file: SampleFile, sizes: Mapping[str, int] | None = None) -> list[Request]:

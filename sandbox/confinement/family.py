@@ -7,9 +7,7 @@ import os
 import signal
 import sys
 
-from . import confine, scratch, seccomp, usage
-
-_SHARED_MEMORY = "/dev/shm"
+from . import confine, seccomp, usage
 
 
 def start() -> confine.Filter:
@@ -48,4 +46,3 @@ def end() -> None:
                 killed |= alive
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
-    scratch.wipe(_SHARED_MEMORY)

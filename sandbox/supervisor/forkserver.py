@@ -48,7 +48,9 @@ def keep_only(inherited: socket.socket) -> socket.socket:
     return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, CHANNEL)
 
 
-def serve(memory: int, policy: str, modules: list[str], inherited: socket.socket) -> None:
+def serve(
+    memory: int, policy: str, modules: list[str], in_container: bool, inherited: socket.socket
+) -> None:
     """`modules` are loaded ahead. Those of `candidate/` start with a dot."""
     control = keep_only(inherited)
     confine.Filter(seccomp.allow_list(policy)).install()
@@ -67,13 +69,13 @@ def serve(memory: int, policy: str, modules: list[str], inherited: socket.socket
             request, argument = REQUEST.unpack(message)
             if request == REAP:
                 children.remove(argument)
-                control.send(REPLY.pack(_reap(argument, policy)))
+                control.send(REPLY.pack(_reap(argument, policy, in_container)))
             else:
                 with_files = request == SPAWN_WITH_FILES
                 children.add(_spawn(control, with_files, argument, memory, untrusted))
     finally:
         for pid in children:
-            _reap(pid, policy)
+            _reap(pid, policy, in_container)
 
 
 def _load(modules: list[str]) -> None:
@@ -126,11 +128,13 @@ def _become_candidate(seconds: int, memory: int, untrusted: confine.Filter | Non
     server.serve()
 
 
-def _reap(pid: int, policy: str) -> int:
+def _reap(pid: int, policy: str, in_container: bool) -> int:
     os.kill(pid, signal.SIGKILL)
     status = os.waitpid(pid, 0)[1]
     if policy == PROCESSES:
         family.end()
     if policy != SEALED:
         scratch.wipe(".")  # only this process may be able to open the folders up again
+    if in_container:  # Elsewhere no program can write there.
+        scratch.wipe("/dev/shm")
     return status

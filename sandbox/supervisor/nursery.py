@@ -47,7 +47,7 @@ def _serve(control: socket.socket, memory: int, allows_processes: bool) -> None:
                 break
             if request not in servers:
                 servers[request] = fork(
-                    functools.partial(forkserver.serve, memory, policy, modules)
+                    functools.partial(forkserver.serve, memory, policy, modules, allows_processes)
                 )
             pid, ours = servers[request]
             socket.send_fds(control, [REPLY.pack(pid)], [ours.fileno()])

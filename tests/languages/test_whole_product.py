@@ -2,10 +2,11 @@
 
 import gzip
 import json
+import shutil
 
 import pytest
 from fake_server import FakeServer, chat
-from helpers import cli, write
+from helpers import cli, needs, needs_module, read, write
 from rows import CONTEST, DOUBLING, only_task, require, row_in
 
 from codegen_rerank import (
@@ -13,6 +14,8 @@ from codegen_rerank import (
     Options,
     Reward,
     SamplingSettings,
+    Sandbox,
+    SandboxSettings,
     evaluate,
     export,
     load_benchmark,
@@ -156,3 +159,32 @@ def test_multipl_e_s_folder_and_humaneval_x_s_rows_are_samples(tmp_path):
     rows = write(tmp_path / "x.jsonl", [{"task_id": name, "generation": text} for text in "ab"])
     for source in (tmp_path, rows):
         assert [each.text for each in load_samples(source).of(name)] == ["a", "b"]
+
+
+def test_samples_are_not_judged_in_another_language_than_they_were_asked_in(tmp_path):
+    with FakeServer(lambda number, body: {"choices": [chat("int main() {}")]}) as server:
+        settings = SamplingSettings(model="m", base_url=server.url, n=1)
+        sample(load_benchmark([CONTEST], language="cpp"), settings, tmp_path / "s.jsonl")
+    with pytest.raises(InputError, match="pass --language cpp"):
+        evaluate(tmp_path / "s.jsonl", [CONTEST], tmp_path / "run")
+
+
+def test_a_night_is_judged_in_its_entry_s_language(tmp_path, any_sandbox):
+    require(any_sandbox, "bash")
+    write(tmp_path / "p.jsonl", [CONTEST])
+    write(tmp_path / "s.jsonl", [{"task_id": "twice", "completion": DOUBLING["bash"].script}] * 100)
+    (tmp_path / "nightly.toml").write_text(
+        '[evaluate]\nlanguage = "bash"\n[[entry]]\nname = "a"\nbenchmark = "p.jsonl"\nsamples = "s.jsonl"'
+    )
+    cli("run", tmp_path / "nightly.toml")
+    results = next((tmp_path / "nightly").rglob("results.jsonl"))
+    assert all(row["passed"] for row in read(results))
+
+
+def test_ray_gives_each_language_its_own_workers():
+    needs_module("ray")
+    needs(shutil.which("node"), "node on PATH")
+    programs = [(only_task(CONTEST, language="js"), DOUBLING["javascript"].script)]
+    programs += [(only_task(CONTEST), "print(2 * int(input()))")]
+    with Sandbox(SandboxSettings("local", ray="local", cache=False)) as sandbox:
+        assert [verdict.passed for verdict in sandbox.judge(programs)] == [True, True]

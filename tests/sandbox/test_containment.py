@@ -223,3 +223,11 @@ def test_containers_are_hardened(engine):
             container.attrs["Mounts"] == [] and container.attrs["Config"]["User"] == "65534:65534"
         )
     assert ours() <= before
+
+
+def test_no_program_leaves_a_file_in_shared_memory_for_the_next(kind):
+    leaves = "def f():\n    open('/dev/shm/left-by-a-program', 'w').close()"
+    looks = "import os\ndef f():\n    return os.path.exists('/dev/shm/left-by-a-program')"
+    with Sandbox(SandboxSettings(kind, workers=1, cache=False)) as sandbox:
+        sandbox.judge([(task("f()"), leaves)])
+        assert sandbox.judge([(task("assert not f()"), looks)])[0].passed
