@@ -105,7 +105,7 @@ def test_a_fork_in_the_middle_of_a_batch_harms_neither_side(reward):
 
 def test_killed_workers_change_no_reward(reward):
     reward(**batch(GOOD))
-    workers = list(reward._sandboxes.get()._running.runner._workers)
+    workers = list(reward._sandboxes.get()._running.scheduler("").runner._workers)
     killer = threading.Timer(0.2, lambda: [worker.close() for worker in workers])
     killer.start()
     slow = [

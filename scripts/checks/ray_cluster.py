@@ -41,7 +41,7 @@ def main(samples, benchmark):
         def run(label, address, kill_at_job=None):
             start, jobs = time.monotonic(), itertools.count()
             with Sandbox(SandboxSettings(ray=address, cache=False)) as sandbox:
-                ready, submit = time.monotonic(), sandbox._running.runner.submit
+                ready, submit = time.monotonic(), sandbox._running.scheduler("").runner.submit
 
                 def counting(job):
                     reply = submit(job)
@@ -49,7 +49,7 @@ def main(samples, benchmark):
                         cluster.remove_node(second, allow_graceful=False)
                     return reply
 
-                sandbox._running.runner.submit = counting
+                sandbox._running.scheduler("").runner.submit = counting
                 done = evaluate(samples, benchmark, Path(work, label), options, sandbox=sandbox)
                 seconds = time.monotonic() - ready
             print(f"{label}: start {ready - start:.1f} s, run {seconds:.1f} s, {next(jobs)} jobs")

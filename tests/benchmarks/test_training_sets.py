@@ -304,9 +304,9 @@ REFUSED = [
     (codeforces(interaction_format="Ask."), "interactive"),
     (verl("42") | {"ability": "math"}, "mathematics"),
     (verl(["15"]), "mathematics"),
-    (codeforces(language="cpp"), "a language that we lack: cpp"),
+    (codeforces(language="ruby"), "a language that we lack: ruby"),
     (
-        {"prompt": ASK, "verification_info": {"language": "rust", "test_cases": PIPED}},
+        {"prompt": ASK, "verification_info": {"language": "kotlin", "test_cases": PIPED}},
         "a language that we lack",
     ),
     (verl(CALLS), "a function that it does not name"),
@@ -337,8 +337,8 @@ REFUSED = [
     ),
     (verl(PAIRED, "Guess it.\n\n-----Interaction-----\nAsk."), "interactive"),
     (verl(PAIRED, "This is an **interactive** problem."), "interactive"),
-    (codeforces(language="GNU C++17"), "a language that we lack"),
-    (codeforces(language="Java 8"), "a language that we lack"),
+    (codeforces(language="GNU C11"), "a language that we lack"),
+    (codeforces(language="Python 2"), "a language that we lack"),
     (verl({"inputs": ["1"], "outputs": []}), "do not pair up"),
 ]
 

@@ -44,7 +44,7 @@ def test_a_killed_process_is_not_the_programs_failure(victim):
         Sandbox(SandboxSettings("local", workers=1, cache=False)) as sandbox,
         ThreadPoolExecutor() as threads,
     ):
-        (worker,) = sandbox._running.runner._workers
+        (worker,) = sandbox._running.scheduler("").runner._workers
         top = worker._connection._process.pid
         judging = threads.submit(verdict, sandbox, "assert f() == 1", SLOW)
         family = wait_until(lambda: len(found := [top, *descendants(top)]) == 5 and found)
@@ -213,7 +213,7 @@ def test_a_closed_named_pipe_is_a_worker_that_stopped():
 
 def test_a_users_image_brings_its_libraries(engine, tmp_path):
     with Sandbox(SandboxSettings("docker")) as sandbox:
-        image = sandbox._running.runner._launcher._image
+        image = sandbox._running.scheduler("").runner._launcher._image
         assert (
             verdict(sandbox, "assert f()", "import pip\nf = lambda: 1").status == "missing_module"
         )

@@ -4,7 +4,7 @@ import pytest
 from helpers import own_task
 
 from codegen_rerank import InputError, Problem, judge_examples, load_benchmark
-from codegen_rerank.languages.python.guessing import guess_problem
+from codegen_rerank.languages.guessing import guess_problem
 from codegen_rerank.tasks.text import TEXT
 
 LONG = list(range(1000, 1090))

@@ -58,7 +58,7 @@ PROMISES = {
         "threading.stack_size(1 << 18)\n"
         "for _ in range(100): threading.Thread(target=time.sleep, args=[5]).start()\n"
         "time.sleep(0.3)\nreturn True",
-        ("judge.process", "MAX_THREADS = 64", "MAX_THREADS = 6400"),
+        ("confinement.usage", "MAX_THREADS = 64", "MAX_THREADS = 6400"),
     ),
     "disk": (
         "for i in range(9): open(str(i), 'wb').write(bytes(10 << 20))\nreturn True",
@@ -193,7 +193,7 @@ def f():
 def test_no_mount_is_writable_but_those_that_are_wiped(engine, tmp_path):
     """Not those that Podman adds, nor an image's own volume."""
     with Sandbox(SandboxSettings("docker", workers=1, cache=False)) as sandbox:
-        base = sandbox._running.runner._launcher._image
+        base = sandbox._running.scheduler("").runner._launcher._image
     recipe = f"FROM {base}\nUSER 0\nRUN python -c \"import os; os.mkdir('/data'); os.chmod('/data', 0o777)\"\nVOLUME /data"
     image, _ = engine.images.build(
         fileobj=io.BytesIO(recipe.encode()), rm=True, network_mode="none"
