@@ -55,32 +55,36 @@ class Cpp(Toolchain):
             self.options += [option] * works(compiler, option, "trial.cpp")
 
     def recipes(self, source: str, harness: str) -> list[Recipe]:
-        is_ready = source.startswith(_HEADERS[harness]) or (
-            harness != HUMANEVAL_X and _starts_with_everything(source)
-        )
-        header = ["-include", self.path(f"{harness}.h")] if is_ready else []
-        choices = [[*_FLAGS[harness], *header]]
+        rest_of_source = _after_header(source, harness)
+        header = [] if rest_of_source is None else ["-include", self.path(f"{harness}.h")]
+        choices = [(rest_of_source or source, [*_FLAGS[harness], *header])]
         if harness == CONTEST:  # Each of the two standards refuses some programs of the other.
-            choices.append([*_FLAGS[harness], "-std=gnu++20"])
+            choices.append((source, [*_FLAGS[harness], "-std=gnu++20"]))
         is_linked = harness == HUMANEVAL_X and "openssl/" in source
         rest = ["-w", "-fmax-errors=3", "-pipe", "program.cpp", "-o", "program"]
         rest += ["-lcrypto"] * is_linked
         return [
             Recipe(
-                {"program.cpp": source}, [Step([self.places["g++"], *self.options, *flags, *rest])]
+                {"program.cpp": text}, [Step([self.places["g++"], *self.options, *flags, *rest])]
             )
-            for flags in choices
+            for text, flags in choices
         ]
 
 
-def _starts_with_everything(source: str) -> bool:
-    """With only comments and other headers before it, this header may as well be read first."""
+def _after_header(source: str, harness: str) -> str | None:
+    """What is left to compile after the precompiled header, if the source starts with that.
+
+    With only comments and other headers before it, bits/stdc++.h may as well be read first. Its line
+    is emptied, as to read it again would take a fifth of the build.
+    """
+    if harness == HUMANEVAL_X:
+        return source if source.startswith(HUMANEVAL_X_HEADERS) else None
     place = 0
     while part := _OPENING.match(source, place):
         if part["header"] == "bits/stdc++.h":
-            return True
+            return source[:place] + source[part.end() :]
         place = part.end()
-    return False
+    return None
 
 
 TOOLCHAIN = Cpp

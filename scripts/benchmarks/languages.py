@@ -1,9 +1,12 @@
 """Time `evaluate` beside each harness's own build and run commands, on the same cores.
 
-Both judge a seeded draw of a pool's tasks, as written, in our image, from a cold cache. The programs
-that time out are timed apart from the rest. The sandbox's start is given beside each ratio.
+Both judge a seeded draw of a pool's tasks, with the first in which the pool has a time-out. They
+take the samples as written, and run in our image, from a cold cache. The programs
+that time out, which an earlier run finds, are timed apart from the rest.
+The sandbox's start is given beside each ratio.
 """
 
+import itertools
 import json
 import random
 import tempfile
@@ -74,15 +77,19 @@ def ours(rows, benchmark, sandbox, folder):
     )
     start = time.perf_counter()
     run = evaluate(path, benchmark, Path(folder, "run"), options, sandbox=sandbox, overwrite=True)
-    return [row["passed"] for row in run.results()], time.perf_counter() - start
+    return [row["status"] for row in run.results()], time.perf_counter() - start
 
 
 def compare(data, name):
     pool, count, file, commands = CASES[name]
     benchmark, rows = benchmark_for(data, pool), data.rows(pool, POOLS)
     chosen = random.Random(0).sample(sorted({row["task_id"] for row in rows}), count)
+    endless = (row for row in rows if row["reference_status"] in ("Timeout", "timed out"))
+    chosen += [row["task_id"] for row in itertools.islice(endless, 1)]
     rows = [row for row in rows if row["task_id"] in chosen]
-    is_slow = [row["reference_status"] in ("Timeout", "timed out") for row in rows]
+    with tempfile.TemporaryDirectory() as folder:
+        statuses, _ = ours(rows, benchmark, SandboxSettings("docker"), folder)
+    is_slow = [status == "timeout" for status in statuses]
     parts = [
         [row for row, slow in zip(rows, is_slow) if slow == wanted] for wanted in (False, True)
     ]
@@ -97,7 +104,8 @@ def compare(data, name):
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         with Sandbox(SandboxSettings("docker", cache=False)) as sandbox:
-            sandbox.environment_for(first.problem.language)
+            stubs = [(first, first.tests.stub + "\n" * count) for count in range(CORES)]
+            sandbox.judge(stubs)  # which starts every worker
             start_seconds = time.perf_counter() - start
             our_results = [ours(part, benchmark, sandbox, folder) for part in parts]
         job = {
@@ -111,7 +119,9 @@ def compare(data, name):
         Path(folder, "job.json").write_text(json.dumps(job))
         theirs = run_in_container(OFFICIAL, image, folder, folder, GO)["results"]
     differing = sum(
-        a != b for one, other in zip(our_results, theirs) for a, b in zip(one[0], other[0])
+        (a == "passed") != b
+        for one, other in zip(our_results, theirs)
+        for a, b in zip(one[0], other[0])
     )
     (quick, slow), (their_quick, their_slow) = (
         [t for _, t in each] for each in (our_results, theirs)
