@@ -74,8 +74,8 @@ class Cpp(Toolchain):
 def _after_header(source: str, harness: str) -> str | None:
     """What is left to compile after the precompiled header, if the source starts with that.
 
-    With only comments and other headers before it, bits/stdc++.h may as well be read first. Its line
-    is emptied, as to read it again would take a fifth of the build.
+    With only comments and other headers before it, bits/stdc++.h may as well be read first. Its
+    line is emptied, as to read it again would take a fifth of the build.
     """
     if harness == HUMANEVAL_X:
         return source if source.startswith(HUMANEVAL_X_HEADERS) else None

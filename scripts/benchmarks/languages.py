@@ -1,9 +1,9 @@
 """Time `evaluate` beside each harness's own build and run commands, on the same cores.
 
-Both judge a seeded draw of a pool's tasks, with the first in which the pool has a time-out. They
-take the samples as written, and run in our image, from a cold cache. The programs
-that time out, which an earlier run finds, are timed apart from the rest.
-The sandbox's start is given beside each ratio.
+Both judge a seeded draw of a pool's tasks, and the first task in which the pool has a time-out.
+They take the samples as written, and run in our image, from a cold cache. The programs that run to
+a limit of time or memory, which an earlier run finds, are timed apart from the rest. The sandbox's
+start is given beside each ratio.
 """
 
 import itertools
@@ -89,7 +89,7 @@ def compare(data, name):
     rows = [row for row in rows if row["task_id"] in chosen]
     with tempfile.TemporaryDirectory() as folder:
         statuses, _ = ours(rows, benchmark, SandboxSettings("docker"), folder)
-    is_slow = [status == "timeout" for status in statuses]
+    is_slow = [status in ("timeout", "out_of_memory") for status in statuses]
     parts = [
         [row for row, slow in zip(rows, is_slow) if slow == wanted] for wanted in (False, True)
     ]
@@ -128,7 +128,7 @@ def compare(data, name):
     )
     print(
         f"{name}: {len(parts[0])} programs, {quick:.1f} s against {their_quick:.1f} s: "
-        f"{their_quick / quick:.2f} times. With {len(parts[1])} that time out: "
+        f"{their_quick / quick:.2f} times. With {len(parts[1])} that reach a limit: "
         f"{(their_quick + their_slow) / (quick + slow):.2f} times. "
         f"Start: {start_seconds:.1f} s. Verdicts that differ: {differing}"
     )
