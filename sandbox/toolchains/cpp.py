@@ -63,6 +63,8 @@ class Cpp(Toolchain):
         is_linked = harness == HUMANEVAL_X and "openssl/" in source
         rest = ["-w", "-fmax-errors=3", "-pipe", "program.cpp", "-o", "program"]
         rest += ["-lcrypto"] * is_linked
+        if harness == CONTEST and re.search(r"#\s*pragma\s+GCC\s+target", source):
+            rest += ["-include", "bits/allocator.h"]  # From version 13, it fails after that pragma.
         return [
             Recipe(
                 {"program.cpp": text}, [Step([self.places["g++"], *self.options, *flags, *rest])]

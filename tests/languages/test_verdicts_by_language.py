@@ -74,6 +74,12 @@ def test_contest_programs_may_use_either_standard_of_cpp(sandbox):
     assert statuses(sandbox, only_task(CONTEST, language="cpp"), replies) == ["passed"] * 2
 
 
+def test_a_contest_program_may_name_its_processor_before_its_headers(sandbox):
+    needs(os.uname().machine == "x86_64", "x86-64")
+    program = '#pragma GCC target("popcnt,bmi2")\n#include <bits/stdc++.h>\nint main() { std::string n; std::cin >> n; std::cout << 2 * stoi(n); }'
+    assert statuses(sandbox, only_task(CONTEST, language="cpp"), [program]) == ["passed"]
+
+
 def test_a_contest_may_use_files_and_a_checker(sandbox):
     row = CONTEST | {"input_file": "in.txt", "output_file": "out.txt"}
     row["checker"] = "def check(given, output, expected):\n    return int(output) == 2 * int(given)"
